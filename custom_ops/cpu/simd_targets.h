@@ -1,0 +1,16 @@
+// Include before any Highway header: picks the instruction sets that kernels are compiled for.
+#ifndef KERASNMT_CUSTOM_OPS_CPU_SIMD_TARGETS_H_
+#define KERASNMT_CUSTOM_OPS_CPU_SIMD_TARGETS_H_
+
+// On x86 this leaves AVX-512, AVX2 and SSE2. The others add build time and nothing that we use.
+#define HWY_DISABLED_TARGETS \
+  (HWY_AVX10_2 | HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_SSE4 | HWY_SSSE3)
+
+namespace kerasnmt::cpu {
+
+// The instruction set in use: the CPU's best, or less if KERASNMT_MAX_ISA is "avx2" or "sse2".
+const char* SimdTarget();
+
+}  // namespace kerasnmt::cpu
+
+#endif  // KERASNMT_CUSTOM_OPS_CPU_SIMD_TARGETS_H_
