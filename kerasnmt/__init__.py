@@ -1,0 +1,30 @@
+"""Neural machine translation and language modelling for Keras 3 and TensorFlow."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kerasnmt.api import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    api = importlib.import_module("kerasnmt.api")
+    if name == "__all__" or name in api.__all__:
+        return getattr(api, name)
+    raise AttributeError(f"module 'kerasnmt' has no attribute {name!r}")
+
+
+def _started_as_command() -> bool:
+    # While `python -m NAME` imports its package, argv[0] is "-m" and only orig_argv has the name.
+    program = sys.orig_argv[-len(sys.argv)] if sys.argv[:1] == ["-m"] else "".join(sys.argv[:1])
+    return Path(program).name == "kerasnmt"
+
+
+# `import kerasnmt` must register the classes that keras.saving.load_model looks up, but the
+# command has to answer --help without spending seconds on importing TensorFlow.
+if not _started_as_command():
+    importlib.import_module("kerasnmt.api")

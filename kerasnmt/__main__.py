@@ -1,0 +1,5 @@
+import sys
+
+from kerasnmt.cli import main
+
+sys.exit(main())

@@ -1,0 +1,5 @@
+"""Dropout as the network uses it."""
+
+import keras
+
+Dropout = keras.layers.Dropout

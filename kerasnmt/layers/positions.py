@@ -1,0 +1,47 @@
+"""The two ways to tell the network where a token stands."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from kerasnmt.layers.config import TransformerConfig
+from kerasnmt.layers.weighted import NetworkLayer
+
+
+def sinusoids(positions: tf.Tensor, size: int) -> tf.Tensor:
+    """float32 [..., size]: all the sines, then all the cosines, as Marian lays them out."""
+    rates = (10000.0 ** -(np.arange(0, size, 2) / size)).astype("float32")
+    angles = tf.cast(positions, tf.float32)[..., None] * rates
+    return tf.concat([tf.sin(angles), tf.cos(angles[..., : size // 2])], axis=-1)
+
+
+def distance_buckets(distances: np.ndarray, buckets: int, farthest: int) -> np.ndarray:
+    """Half of the buckets hold one distance each; the others widen geometrically to `farthest`."""
+    exact = buckets // 2
+    growth = np.log(np.maximum(distances, exact) / exact) / np.log(farthest / exact)
+    # The epsilon keeps a distance that lies exactly on a boundary from rounding down.
+    far = exact + (growth * (buckets - exact) + 1e-9).astype("int32")
+    return np.where(distances < exact, distances, np.minimum(far, buckets - 1))
+
+
+class RelativeBias(NetworkLayer):
+    """T5's learned attention bias for each head and bucket of distances."""
+
+    def __init__(self, config: TransformerConfig, causal: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        count, self.farthest = config.relative_buckets, config.relative_max_distance
+        self.table = self.new_weight("table", (count, config.num_heads), "glorot_uniform")
+        offsets = np.arange(-self.farthest, self.farthest + 1)
+        if causal:
+            buckets = distance_buckets(np.maximum(-offsets, 0), count, self.farthest)
+        else:
+            buckets = distance_buckets(np.abs(offsets), count // 2, self.farthest)
+            buckets += (offsets > 0) * (count // 2)
+        self.buckets = buckets.astype("int32")
+
+    def call(self, offsets: tf.Tensor) -> tf.Tensor:
+        """Maps key position minus query position, [queries, keys], to [heads, queries, keys]."""
+        index = tf.clip_by_value(offsets, -self.farthest, self.farthest) + self.farthest
+        table = tf.transpose(tf.cast(tf.convert_to_tensor(self.table), tf.float32))
+        return tf.gather(table, tf.gather(self.buckets, index), axis=1)

@@ -1,0 +1,126 @@
+"""An encoder or a decoder. Whole sequences and single decoding steps run the same code."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from kerasnmt.layers.config import TransformerConfig
+from kerasnmt.layers.dropout import Dropout
+from kerasnmt.layers.positions import RelativeBias, sinusoids
+from kerasnmt.layers.sublayers import Attention, FeedForward
+from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
+from kerasnmt.ops.kernels import DenseWeights, Kernels, Memory, View
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Context:
+    """What one kind of attention reads: a memory for each block, and the view onto them."""
+
+    view: View
+    memories: Sequence[Memory] | None = None
+
+    def memory(self, block: int) -> Memory:
+        return None if self.memories is None else self.memories[block]
+
+
+class Block(NetworkLayer):
+    def __init__(self, config: TransformerConfig, reads_source: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        policy = self.dtype_policy
+        self.self_attention = Attention(config, to_self=True, dtype=policy)
+        self.source_attention = (
+            Attention(config, to_self=False, dtype=policy) if reads_source else None
+        )
+        self.feed_forward = FeedForward(config, dtype=policy)
+
+    def call(
+        self,
+        x: tf.Tensor,
+        *,
+        index: int,
+        own: Context,
+        source: Context | None,
+        kernels: Kernels,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, Memory]:
+        x, memory = self.self_attention(
+            x, memory=own.memory(index), view=own.view, kernels=kernels, training=training
+        )
+        if source is not None and self.source_attention is not None:
+            x, _ = self.source_attention(
+                x, memory=source.memory(index), view=source.view, kernels=kernels, training=training
+            )
+        return self.feed_forward(x, kernels=kernels, training=training), memory
+
+    def step_projections(self) -> Iterator[Projection | None]:
+        own, source, feed_forward = self.self_attention, self.source_attention, self.feed_forward
+        yield from (own.query, own.key_value, own.final)
+        yield from (source.query, source.final) if source else ()
+        yield from (feed_forward.hidden, feed_forward.linear, feed_forward.final)
+
+
+class Stack(NetworkLayer):
+    def __init__(self, config: TransformerConfig, is_decoder: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+        policy = self.dtype_policy
+        depth = config.decoder_depth if is_decoder else config.num_hidden_layers
+        reads_source = is_decoder and config.translates
+        self.blocks = [Block(config, reads_source, dtype=policy) for _ in range(depth)]
+        self.dropout = Dropout(config.embedding_dropout, dtype=policy)
+        self.relative_bias = (
+            RelativeBias(config, causal=is_decoder, dtype=policy)
+            if config.positions == "relative"
+            else None
+        )
+        self.norm = (
+            Norm(config.hidden_size, config.norm, config.norm_epsilon, dtype=policy)
+            if config.norm_position == "pre"
+            else None
+        )
+
+    def view(
+        self,
+        visible: tf.Tensor,
+        query_positions: tf.Tensor,
+        key_positions: tf.Tensor,
+        origins: tf.Tensor | None = None,
+    ) -> View:
+        """The view for self-attention. The positions are 1-D: every sentence has the same."""
+        if self.relative_bias is None:
+            return View(visible, None, origins)
+        return View(visible, self.relative_bias(key_positions - query_positions[:, None]), origins)
+
+    def remember_source(self, encoded: tf.Tensor, kernels: Kernels) -> list[Memory]:
+        attentions = [block.source_attention for block in self.blocks if block.source_attention]
+        return [attention.remember(encoded, kernels) for attention in attentions]
+
+    def step_weights(self) -> list[DenseWeights]:
+        """The dense weights that one decoding step uses."""
+        projections = [each for block in self.blocks for each in block.step_projections()]
+        return [projection.dense_weights() for projection in projections if projection]
+
+    def call(
+        self,
+        x: tf.Tensor,
+        *,
+        positions: tf.Tensor,
+        own: Context,
+        source: Context | None = None,
+        kernels: Kernels,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, list[Memory]]:
+        """Returns the hidden states, and the self-attention memories with `x` added."""
+        if self.config.positions == "sinusoidal":
+            x += tf.cast(sinusoids(positions, self.config.hidden_size), x.dtype)
+        if training:
+            x = self.dropout(x, training=True)
+        memories = []
+        for index, block in enumerate(self.blocks):
+            x, memory = block(
+                x, index=index, own=own, source=source, kernels=kernels, training=training
+            )
+            memories.append(memory)
+        return (x if self.norm is None else self.norm(x, kernels=kernels)), memories

@@ -1,0 +1,53 @@
+"""The layers that own weights. Attribute names and the order of weights are in the file format."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerasnmt.ops.kernels import DenseWeights, Kernels
+
+
+class NetworkLayer(keras.layers.Layer):
+    """Has its weights from the start, and leaves the choice of dtype to the kernels."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.built = True
+
+    def new_weight(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
+        return self.add_weight(shape, initializer, name=name, autocast=False)
+
+
+class Projection(NetworkLayer):
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        use_bias: bool,
+        activation: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.activation = activation
+        self.kernel = self.new_weight("kernel", (inputs, outputs), "glorot_uniform")
+        self.bias = self.new_weight("bias", (outputs,), "zeros") if use_bias else None
+
+    def dense_weights(self) -> DenseWeights:
+        return DenseWeights(self.kernel, self.bias)
+
+    def call(
+        self, x: tf.Tensor, *, kernels: Kernels, residual: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        return kernels.dense(x, self.dense_weights(), self.activation, residual)
+
+
+class Norm(NetworkLayer):
+    def __init__(self, size: int, kind: str, epsilon: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.epsilon = epsilon
+        self.scale = self.new_weight("scale", (size,), "ones")
+        self.offset = self.new_weight("offset", (size,), "zeros") if kind == "layer" else None
+
+    def call(self, x: tf.Tensor, *, kernels: Kernels) -> tf.Tensor:
+        return kernels.normalize(x, self.scale, self.offset, self.epsilon)

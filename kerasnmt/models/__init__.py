@@ -1,0 +1,1 @@
+"""Models that take and return token ids."""

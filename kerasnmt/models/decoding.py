@@ -1,0 +1,132 @@
+"""The Transformer as a step function with a cache.
+
+Keys and values are remembered once, for the sentence rather than for a beam: each step adds one
+place for every beam. A beam's history is then its row of `visible`, which marks the places that
+its ancestors wrote. That mask is the only thing the search has to reorder.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from kerasnmt.layers.embedding import Embedding
+from kerasnmt.layers.stack import Context, Stack
+from kerasnmt.ops.kernels import Kernels, Memory, View
+from kerasnmt.search.beam_search import StepFn
+from kerasnmt.search.cache import PerSentence
+
+
+class SourceState(NamedTuple):
+    memories: list[Memory]  # for each block
+    visible: tf.Tensor  # bool [sentences, 1, source time]
+
+
+class SentenceState(NamedTuple):
+    memories: list[Memory]  # for each block: the prompt's chunk, then one chunk a step
+    origins: tf.Tensor  # int32 [sentences, chunks]; see View.origins
+    prompt_lengths: tf.Tensor  # int32 [sentences, 1]
+    source: tuple[SourceState, ...]  # empty for a language model
+
+
+class DecoderCache(NamedTuple):
+    visible: tf.Tensor  # bool [rows, places]
+    shared: PerSentence  # of a SentenceState
+
+
+class Decoding(NamedTuple):
+    """The arguments of a search."""
+
+    initial_ids: tf.Tensor  # int32 [batch]
+    cache: DecoderCache
+    symbols_to_logits_fn: StepFn
+
+
+class StepDecoder:
+    def __init__(self, embedding: Embedding, decoder: Stack, kernels: Kernels) -> None:
+        self._embedding, self._decoder, self._kernels = embedding, decoder, kernels
+        self._config = decoder.config
+        kernels.prepare([*decoder.step_weights(), embedding.dense_weights()])
+
+    def after_source(self, source: Context) -> Decoding:
+        batch = tf.shape(source.view.visible)[0]
+        nothing = self._embedding(tf.zeros([batch, 0], tf.int32), kernels=self._kernels)
+        attention = self._decoder.blocks[0].self_attention
+        memories = [attention.remember(nothing, self._kernels)] * len(self._decoder.blocks)
+        state = (SourceState(list(source.memories or ()), source.view.visible),)
+        start = tf.fill([batch], self._config.padding_value)
+        return self._decoding(start, tf.zeros([batch, 0], tf.bool), memories, state)
+
+    def after_prompts(self, prompts: tf.Tensor) -> Decoding:
+        """Reads right-padded prompts in one pass. Each one's last id is the search's initial id."""
+        padding = self._config.padding_value
+        columns = tf.range(tf.shape(prompts)[1])
+        ends = tf.where(prompts != padding, columns + 1, 0)
+        lengths = tf.maximum(tf.reduce_max(ends, axis=1), 0)
+        inputs = tf.pad(prompts, [[0, 0], [1, 0]], constant_values=padding)
+        # Aligned to the right, all prompts are equally far from the tokens that follow.
+        positions = columns - (tf.size(columns) - lengths[:, None])
+        aligned = tf.gather(inputs, tf.maximum(positions, 0), batch_dims=1)
+        visible = (positions >= 0)[:, None, :] & (columns <= columns[:, None])
+        _, memories = self._decoder(
+            self._embedding(aligned, kernels=self._kernels),
+            positions=positions,
+            own=Context(self._decoder.view(visible, columns, columns)),
+            kernels=self._kernels,
+        )
+        last = tf.gather(inputs, lengths, batch_dims=1)
+        return self._decoding(last, positions >= 0, memories, ())
+
+    def _decoding(
+        self,
+        initial_ids: tf.Tensor,
+        visible: tf.Tensor,
+        memories: list[Memory],
+        source: tuple[SourceState, ...],
+    ) -> Decoding:
+        origins = tf.range(tf.size(initial_ids))[:, None]
+        lengths = tf.math.count_nonzero(visible, axis=1, keepdims=True, dtype=tf.int32)
+        # These grow at every step. Saying so now spares the search a second trace.
+        visible, origins = (_of_any_width(tensor) for tensor in (visible, origins))
+        shared = PerSentence(SentenceState(memories, origins, lengths, source))
+        return Decoding(initial_ids, DecoderCache(visible, shared), self._step)
+
+    def _step(
+        self, ids: tf.Tensor, step: tf.Tensor, cache: DecoderCache
+    ) -> tuple[tf.Tensor, DecoderCache]:
+        state: SentenceState = cache.shared.value
+        sentences = tf.shape(state.origins)[0]
+        tokens = tf.reshape(ids[:, -1], [sentences, -1])
+        beam = tf.shape(tokens)[1]
+        own_places = tf.tile(tf.range(beam) == tf.range(beam)[:, None], [sentences, 1])
+        visible = tf.concat([cache.visible, own_places], axis=1)
+        origins = tf.concat([state.origins, tf.range(sentences)[:, None]], axis=1)
+
+        generated = tf.range((step + 1) * beam) // beam
+        prompt = tf.range(tf.size(generated) - tf.shape(visible)[1], 0)
+        view = self._decoder.view(
+            tf.reshape(visible, [sentences, beam, -1]),
+            tf.reshape(step, [1]),
+            tf.concat([prompt, generated], axis=0),
+            origins,
+        )
+        hidden, memories = self._decoder(
+            self._embedding(tokens, kernels=self._kernels),
+            positions=state.prompt_lengths + step,
+            own=Context(view, state.memories),
+            source=_source_context(state),
+            kernels=self._kernels,
+        )
+        logits = self._embedding.logits(hidden, self._kernels)
+        shared = PerSentence(state._replace(memories=memories, origins=origins))
+        return tf.reshape(logits, [-1, self._config.vocab_size]), DecoderCache(visible, shared)
+
+
+def _source_context(state: SentenceState) -> Context | None:
+    if not state.source:
+        return None
+    memories, visible = state.source[0]
+    return Context(View(visible, None, state.origins[:, :1]), memories)
+
+
+def _of_any_width(matrix: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.PlaceholderWithDefault(input=matrix, shape=[None, None])

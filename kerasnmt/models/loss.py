@@ -1,0 +1,98 @@
+"""Cross-entropy and perplexity over the tokens that are not padding."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerasnmt.checks import check_number
+
+
+def token_losses(logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0) -> tf.Tensor:
+    """Cross-entropy for logits [..., vocab] and targets [...], with no one-hot tensor."""
+    flat_targets = tf.reshape(tf.cast(targets, tf.int32), [-1])
+    places = tf.stack([tf.range(tf.size(flat_targets)), flat_targets], axis=1)
+    vocab = tf.shape(logits)[-1]
+
+    @tf.custom_gradient
+    def cross_entropy(rows: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        log_probs = tf.nn.log_softmax(rows)
+        losses = -(1 - smoothing) * tf.gather_nd(log_probs, places)
+        if smoothing:
+            losses -= smoothing * tf.reduce_mean(log_probs, axis=1)
+
+        # Automatic differentiation would make twice as many passes over the logits.
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            spread = (tf.exp(log_probs) - smoothing / tf.cast(vocab, tf.float32)) * upstream[
+                :, None
+            ]
+            return tf.tensor_scatter_nd_sub(spread, places, (1 - smoothing) * upstream)
+
+        return losses, gradient
+
+    losses = cross_entropy(tf.reshape(tf.cast(logits, tf.float32), [tf.size(flat_targets), vocab]))
+    return tf.reshape(losses, tf.shape(targets))
+
+
+def _token_weights(targets: tf.Tensor, padding: int, sample_weight: tf.Tensor | None) -> tf.Tensor:
+    weights = tf.cast(tf.not_equal(tf.cast(targets, tf.int32), padding), tf.float32)
+    if sample_weight is None:
+        return weights
+    scale = tf.cast(sample_weight, tf.float32)
+    return weights * (scale[:, None] if scale.shape.rank == 1 else scale)
+
+
+@keras.saving.register_keras_serializable("kerasnmt")
+class SequenceCrossEntropy(keras.losses.Loss):
+    """The mean cross-entropy of logits [batch, time, vocab] over the tokens that are not padding.
+
+    A sample weight is one number for each sentence or for each token.
+    """
+
+    def __init__(
+        self,
+        padding_value: int = 0,
+        label_smoothing: float = 0.0,
+        name: str = "sequence_cross_entropy",
+    ) -> None:
+        super().__init__(name=name, dtype="float32")
+        check_number("label_smoothing", label_smoothing, 0, below=1)
+        self.padding_value = padding_value
+        self.label_smoothing = label_smoothing
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        losses = token_losses(y_pred, y_true, self.label_smoothing)
+        total = tf.reduce_sum(losses * _token_weights(y_true, self.padding_value, sample_weight))
+        tokens = tf.reduce_sum(_token_weights(y_true, self.padding_value, None))
+        # Replicas' gradients are summed, so each divides by the token count of them all.
+        if replica := tf.distribute.get_replica_context():
+            tokens = replica.all_reduce("sum", tokens)
+        return total / tf.maximum(tokens, 1.0)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "padding_value": self.padding_value,
+            "label_smoothing": self.label_smoothing,
+            "name": self.name,
+        }
+
+
+@keras.saving.register_keras_serializable("kerasnmt")
+class Perplexity(keras.metrics.Mean):
+    """exp of the mean cross-entropy over all tokens seen that are not padding."""
+
+    def __init__(self, padding_value: int = 0, name: str = "perplexity", dtype: Any = None) -> None:
+        super().__init__(name=name, dtype=dtype)
+        self.padding_value = padding_value
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        weights = _token_weights(y_true, self.padding_value, sample_weight)
+        losses = token_losses(y_pred, y_true)
+        super().update_state(tf.reshape(losses, [-1]), tf.reshape(weights, [-1]))
+
+    def result(self) -> tf.Tensor:
+        return tf.exp(super().result())
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "padding_value": self.padding_value}

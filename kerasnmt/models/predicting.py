@@ -1,0 +1,113 @@
+"""`predict`, `generate` and `export` for a model that can start a search."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from kerasnmt.checks import check_integer
+from kerasnmt.layers.config import TransformerConfig
+from kerasnmt.models.decoding import Decoding
+from kerasnmt.models.inputs import as_ids, is_pair
+from kerasnmt.models.stored import StoredModel
+from kerasnmt.ops.choice import inference_kernels
+from kerasnmt.ops.kernels import Kernels
+from kerasnmt.search.beam_search import SearchResult
+from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.search.settings import SearchSettings
+from kerasnmt.tracing import TraceCache
+
+
+class SearchingModel(StoredModel):
+    def __init__(
+        self, config: TransformerConfig, beam_search: SequenceBeamSearch | None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+        self.beam_search = SequenceBeamSearch() if beam_search is None else beam_search
+        # Left as it is, the layer would take XLA from training too. See make_predict_function.
+        self.beam_search.supports_jit = True
+        self._traces = TraceCache()
+        end = self.beam_search.settings.eos_id
+        if beam_search is not None and end >= config.vocab_size:
+            raise ValueError(f"eos_id={end} must be below vocab_size={config.vocab_size}")
+
+    def start_decoding(self, ids: Any, kernels: Kernels | None = None) -> Decoding:
+        raise NotImplementedError
+
+    def search(
+        self,
+        ids: Any,
+        *,
+        settings: SearchSettings | None = None,
+        max_lengths: tf.Tensor | None = None,
+        kernels: Kernels | None = None,
+    ) -> SearchResult:
+        """Translates sources or continues prompts, as tensors. It runs inside `tf.function`."""
+        layer = self.beam_search if settings is None else SequenceBeamSearch.from_settings(settings)
+        kernels = kernels or inference_kernels(layer.settings.ops, self.dtype_policy)
+        initial_ids, cache, step_fn = self.start_decoding(ids, kernels)
+        return layer(
+            initial_ids,
+            cache=cache,
+            symbols_to_logits_fn=step_fn,
+            max_lengths=max_lengths,
+            padding_value=self.config.padding_value,
+        )
+
+    def generate(self, prompts: Any, batch_size: int = 32) -> dict[str, np.ndarray]:
+        """Continues prompts of mixed lengths. The result holds the continuations alone."""
+        if self.config.translates:
+            raise ValueError("generate needs a language model; use predict to translate")
+        check_integer("batch_size", batch_size, 1)
+        ids = as_ids(prompts, self.config.padding_value)
+        search = self._traces.get(
+            self.beam_search.settings, self.search, tf.TensorSpec([None, None], tf.int32)
+        )
+        starts = range(0, max(len(ids), 1), batch_size)
+        found = [self._widen(search(ids[start : start + batch_size])) for start in starts]
+        return _trim(tf.nest.map_structure(lambda *parts: np.concatenate(parts), *found))
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """As in Keras, but always dense: one array of logits, or one array for each result key."""
+        if isinstance(x, tuple | list | tf.RaggedTensor):
+            padding = self.config.padding_value
+            x = tuple(as_ids(side, padding) for side in x) if is_pair(x) else as_ids(x, padding)
+        first = tf.nest.flatten(x)[0]
+        if getattr(first, "shape", (None,))[0] == 0:
+            return tf.nest.map_structure(np.asarray, self(x))
+        found = super().predict(x, *args, **kwargs)
+        if isinstance(found, tf.RaggedTensor):
+            return found.to_tensor().numpy()
+        return _trim(found) if isinstance(found, dict) else found
+
+    def predict_step(self, data: Any) -> tf.Tensor | SearchResult:
+        found = super().predict_step(data)
+        return self._widen(found) if isinstance(found, dict) else found
+
+    def _widen(self, found: SearchResult) -> SearchResult:
+        """Pads the ids to the length limit, so that batches concatenate."""
+        missing = self.beam_search.settings.max_decode_length - tf.shape(found["ids"])[2]
+        padding = [[0, 0], [0, 0], [0, missing]]
+        ids = tf.pad(found["ids"], padding, constant_values=self.config.padding_value)
+        return {**found, "ids": ids}
+
+    def make_predict_function(self, force: bool = False) -> Any:
+        # Keras decides on XLA once for training and prediction. Training may have it; the search,
+        # whose batch shrinks as it goes, may not.
+        chosen, self.jit_compile = self.jit_compile, False
+        try:
+            return super().make_predict_function(force)
+        finally:
+            self.jit_compile = chosen
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        if isinstance(y_pred, dict):
+            raise ValueError("train and evaluate on pairs: model.fit((source, target), target)")
+        return super().compute_loss(x, y, y_pred, *args, **kwargs)
+
+
+def _trim(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {**found, "ids": found["ids"][:, :, : found["lengths"].max(initial=0)]}

@@ -1,0 +1,1 @@
+"""The compiled ops and their twins in standard TensorFlow ops."""

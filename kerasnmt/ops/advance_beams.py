@@ -1,0 +1,88 @@
+"""The bookkeeping half of a beam step: finish, keep alive, and decide which sentences stop."""
+
+import math
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from kerasnmt.ops import library
+
+
+class Verdicts(NamedTuple):
+    """What the search knows of this step's candidates, which are in order of preference."""
+
+    log_probs: tf.Tensor  # float32 [sentences, k]
+    scores: tf.Tensor  # float32 [sentences, k], the final score if the hypothesis stops here
+    bounds: tf.Tensor  # float32 [sentences, k], the best score that a continuation can reach
+    ends: tf.Tensor  # bool [sentences, k]
+    at_limit: tf.Tensor  # bool [sentences]
+    origins: tf.Tensor  # int64 [sentences], each sentence's place in the results
+    first_node: tf.Tensor  # int32 [], the trail's number for the first candidate
+
+
+class Results(NamedTuple):
+    """Finished hypotheses best first, then cut ones, then empty slots."""
+
+    scores: tf.Tensor  # float32 [batch, n_best]
+    nodes: tf.Tensor  # int64 [batch, n_best], each hypothesis's last node in the trail
+    finished: tf.Tensor  # bool [batch, n_best]
+
+
+class Survivors(NamedTuple):
+    """The sentences that go on. A dead beam repeats the best one, with log-probability -inf."""
+
+    kept: tf.Tensor  # int64 [kept], indices into this step's sentences
+    chosen: tf.Tensor  # int64 [kept, beam], indices into the flattened candidates
+    log_probs: tf.Tensor  # float32 [kept, beam]
+
+
+def compiled(verdicts: Verdicts, results: Results, beam: int) -> tuple[Results, Survivors]:
+    outputs = library.load().kerasnmt_advance_beams(*verdicts, *results, beam=beam)
+    return Results(*outputs[:3]), Survivors(*outputs[3:])
+
+
+def standard(verdicts: Verdicts, results: Results, beam: int) -> tuple[Results, Survivors]:
+    sentences, k = tf.shape(verdicts.log_probs)[0], tf.shape(verdicts.log_probs)[1]
+    possible = verdicts.log_probs > -math.inf
+    continues = possible & ~verdicts.ends
+    alive = continues & (tf.cumsum(tf.cast(continues, tf.int32), axis=1) <= beam)
+    numbers = tf.reshape(tf.range(tf.cast(sentences * k, tf.int64)), [sentences, k])
+    nodes = numbers + tf.cast(verdicts.first_node, tf.int64)
+
+    own = _keep_results(
+        Results(*(tf.gather(field, verdicts.origins) for field in results)),
+        ended=tf.where(possible & verdicts.ends, verdicts.scores, -math.inf),
+        cut=tf.where(alive & verdicts.at_limit[:, None], verdicts.scores, -math.inf),
+        nodes=nodes,
+    )
+    places = verdicts.origins[:, None]
+    updates = zip(results, own, strict=True)
+    results = Results(*(tf.tensor_scatter_nd_update(old, places, new) for old, new in updates))
+
+    reachable = tf.reduce_max(tf.where(alive, verdicts.bounds, -math.inf), axis=1)
+    kept = tf.where(~verdicts.at_limit & (reachable > own.scores[:, -1]))[:, 0]
+    # top_k is stable, so this lists the live candidates in their order.
+    is_live, order = tf.math.top_k(tf.cast(tf.gather(alive, kept), tf.float32), beam)
+    chosen = tf.cast(tf.where(is_live > 0, order, order[:, :1]), tf.int64)
+    chosen += kept[:, None] * tf.cast(k, tf.int64)
+    log_probs = tf.gather(tf.reshape(verdicts.log_probs, [-1]), chosen)
+    return results, Survivors(kept, chosen, tf.where(is_live > 0, log_probs, -math.inf))
+
+
+def _keep_results(own: Results, ended: tf.Tensor, cut: tf.Tensor, nodes: tf.Tensor) -> Results:
+    """Merges in the ended candidates, then gives the slots still empty to the cut ones."""
+    n_best = tf.shape(own.scores)[1]
+    scores, order = tf.math.top_k(tf.concat([own.scores, ended], 1), n_best)
+    kept_nodes = tf.gather(tf.concat([own.nodes, nodes], 1), order, batch_dims=1)
+    finished = scores > -math.inf
+
+    # The empty slots go first, so that they win ties at -inf and an empty slot stays node 0.
+    empty = tf.fill(tf.shape(scores), -math.inf)
+    cut_scores, order = tf.math.top_k(tf.concat([empty, cut], 1), n_best)
+    cut_nodes = tf.gather(tf.concat([tf.zeros_like(kept_nodes), nodes], 1), order, batch_dims=1)
+    rank = tf.cumsum(tf.cast(~finished, tf.int32), axis=1, exclusive=True)
+    return Results(
+        tf.where(finished, scores, tf.gather(cut_scores, rank, batch_dims=1)),
+        tf.where(finished, kept_nodes, tf.gather(cut_nodes, rank, batch_dims=1)),
+        finished,
+    )

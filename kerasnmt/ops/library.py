@@ -1,0 +1,66 @@
+"""The one loader of the compiled op library."""
+
+import functools
+import json
+import warnings
+from pathlib import Path
+from types import ModuleType
+
+import tensorflow as tf
+
+OPS_CHOICES = ("auto", "compiled", "standard")
+LIBRARY = Path(__file__).with_name("libkerasnmt_ops.so")
+BUILD_INFO = Path(__file__).with_name("build_info.json")
+
+_REBUILD = (
+    "To build them, install a C++ compiler and run "
+    "`pip install --force-reinstall --no-deps --no-cache-dir .` in the kerasnmt source folder."
+)
+
+
+class CompiledOpsUnavailable(RuntimeError):
+    """The op library is missing or does not fit this TensorFlow."""
+
+
+def built_against() -> str:
+    """The TensorFlow version that the library was compiled for."""
+    if not (LIBRARY.exists() and BUILD_INFO.exists()):
+        raise CompiledOpsUnavailable(f"kerasnmt was installed without compiled ops. {_REBUILD}")
+    return json.loads(BUILD_INFO.read_text())["tensorflow"]
+
+
+@functools.cache
+def load() -> ModuleType:
+    # Loading a library built for another minor version can crash the process, so check first.
+    built = built_against()
+    if built.split(".")[:2] != tf.__version__.split(".")[:2]:
+        raise CompiledOpsUnavailable(
+            f"kerasnmt's ops were built for TensorFlow {built}, but {tf.__version__} is installed, "
+            f"so they need a rebuild. {_REBUILD}"
+        )
+    try:
+        return tf.load_op_library(str(LIBRARY))
+    except tf.errors.NotFoundError as error:
+        raise CompiledOpsUnavailable(
+            f"kerasnmt's ops do not load and need a rebuild ({error.message}). {_REBUILD}"
+        ) from error
+
+
+@functools.cache
+def _loads_or_warns() -> bool:
+    try:
+        load()
+    except CompiledOpsUnavailable as error:
+        warnings.warn(f"Using the slower standard ops: {error}", RuntimeWarning, stacklevel=2)
+        return False
+    return True
+
+
+def use_compiled(ops: str) -> bool:
+    """Resolves an `ops` setting. "compiled" raises where "auto" would fall back."""
+    if ops == "auto":
+        # The kernels run on the CPU, and a GPU would have to send them its logits at every step.
+        return not tf.config.get_visible_devices("GPU") and _loads_or_warns()
+    if ops == "compiled":
+        load()
+    return ops == "compiled"

@@ -1,0 +1,64 @@
+"""A `tf.while_loop` that works out for itself which dimensions of its state change."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import tensorflow as tf
+
+State = TypeVar("State")
+
+
+class _ShapesChanged(Exception):
+    """Abandons a trace of the loop body whose outputs do not fit the shapes it was given."""
+
+
+def run_loop(
+    goes_on: Callable[[State], tf.Tensor], body: Callable[[State], State], state: State
+) -> State:
+    """Runs `body` over a nest of tensors, TensorArrays and Nones.
+
+    First dimensions and empty dimensions are taken to vary. Every other stays static unless the
+    body changes it, so layers inside a step function still see their feature sizes.
+    """
+    leaves = tf.nest.flatten(state)
+    places = [place for place, leaf in enumerate(leaves) if leaf is not None]
+    shapes = [_first_guess(leaves[place]) for place in places]
+
+    def rebuild(values: list[tf.Tensor]) -> State:
+        by_place = dict(zip(places, values, strict=True))
+        return tf.nest.pack_sequence_as(state, [by_place.get(i) for i in range(len(leaves))])
+
+    def step(*values: tf.Tensor) -> list[tf.Tensor]:
+        after = body(rebuild(list(values)))
+        tf.nest.assert_same_structure(state, after, check_types=False)
+        outputs = [leaf for leaf in tf.nest.flatten(after) if leaf is not None]
+        widened = [_widen(shape, leaf) for shape, leaf in zip(shapes, outputs, strict=True)]
+        if widened != shapes and not tf.executing_eagerly():
+            shapes[:] = widened
+            raise _ShapesChanged
+        return outputs
+
+    while True:
+        try:
+            final = tf.while_loop(
+                lambda *values: goes_on(rebuild(list(values))),
+                step,
+                [leaves[place] for place in places],
+                shape_invariants=list(shapes),
+                parallel_iterations=1,
+            )
+        except _ShapesChanged:
+            continue
+        return rebuild(final)
+
+
+def _first_guess(leaf: tf.Tensor | tf.TensorArray) -> tf.TensorShape:
+    if isinstance(leaf, tf.TensorArray):
+        return tf.TensorShape(None)
+    if not leaf.shape.rank:
+        return leaf.shape
+    return tf.TensorShape([None, *(size or None for size in leaf.shape[1:])])
+
+
+def _widen(shape: tf.TensorShape, leaf: tf.Tensor | tf.TensorArray) -> tf.TensorShape:
+    return shape if shape.rank is None else shape.most_specific_compatible_shape(leaf.shape)
