@@ -24,6 +24,11 @@ class DenseWeights(NamedTuple):
     kernel: keras.Variable  # [inputs, outputs], or [outputs, inputs] if transposed
     bias: keras.Variable | None = None
     transposed: bool = False
+    outputs: tf.Tensor | None = None  # int32 [n]: compute only these outputs, in this order
+
+    @property
+    def identity(self) -> tuple[int, int]:
+        return id(self.kernel), id(self.outputs)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,3 +80,6 @@ class Kernels(Protocol):
         self, query: tf.Tensor, memory: Memory, view: View, heads: int, dropout: Dropout
     ) -> tf.Tensor:
         """Scaled dot-product attention. A query that sees no key gets zeros."""
+
+    def attention(self, query: tf.Tensor, memory: Memory, view: View, heads: int) -> tf.Tensor:
+        """`attend`'s weights, averaged over heads: float32 [sentences, queries, keys]."""

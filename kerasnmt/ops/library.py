@@ -18,7 +18,7 @@ _REBUILD = (
 )
 
 
-class CompiledOpsUnavailable(RuntimeError):
+class CompiledOpsUnavailable(ImportError):
     """The op library is missing or does not fit this TensorFlow."""
 
 

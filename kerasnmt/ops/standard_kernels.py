@@ -11,16 +11,20 @@ from kerasnmt.ops.kernels import ACTIVATIONS, DenseWeights, Dropout, Memory, Vie
 class StandardKernels:
     def __init__(self, dtype: str = "float32") -> None:
         self._dtype = dtype
-        self._prepared: dict[int, tf.Tensor] = {}
+        self._prepared: dict[tuple[int, int], tuple[tf.Tensor, tf.Tensor | None]] = {}
 
     def prepare(self, weights: Iterable[DenseWeights]) -> None:
-        for kernel, _, _ in weights:
-            self._prepared[id(kernel)] = self._read(kernel)
+        self._prepared.update({each.identity: self._read(each) for each in weights})
 
-    def _read(self, variable: keras.Variable) -> tf.Tensor:
-        if id(variable) in self._prepared:
-            return self._prepared[id(variable)]
-        return tf.cast(tf.convert_to_tensor(variable), self._dtype)
+    def _read(self, weights: DenseWeights) -> tuple[tf.Tensor, tf.Tensor | None]:
+        def read(variable: keras.Variable, axis: int) -> tf.Tensor:
+            values = tf.convert_to_tensor(variable)
+            if weights.outputs is not None:
+                values = tf.gather(values, weights.outputs, axis=axis)
+            return tf.cast(values, self._dtype)
+
+        kernel = read(weights.kernel, 0 if weights.transposed else 1)
+        return kernel, None if weights.bias is None else read(weights.bias, 0)
 
     def lookup(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
         # Gathering from the variable itself would make TensorFlow copy it at every later read.
@@ -34,13 +38,14 @@ class StandardKernels:
         residual: tf.Tensor | None = None,
     ) -> tf.Tensor:
         rows = tf.reshape(x, [-1, x.shape[-1]])
-        y = tf.matmul(rows, self._read(weights.kernel), transpose_b=weights.transposed)
-        if weights.bias is not None:
-            y = tf.nn.bias_add(y, self._read(weights.bias))
+        kernel, bias = self._prepared.get(weights.identity) or self._read(weights)
+        y = tf.matmul(rows, kernel, transpose_b=weights.transposed)
+        if bias is not None:
+            y = tf.nn.bias_add(y, bias)
         if activation:
             y = ACTIVATIONS[activation](y)
         shape = tf.shape(x)
-        y = tf.reshape(y, [shape[0], shape[1], y.shape[-1]])
+        y = tf.reshape(y, [shape[0], shape[1], y.shape[1] or tf.shape(y)[1]])
         return y if residual is None else y + residual
 
     def normalize(
@@ -64,14 +69,21 @@ class StandardKernels:
         self, query: tf.Tensor, memory: Memory, view: View, heads: int, dropout: Dropout
     ) -> tf.Tensor:
         keys, values = memory
-        width = query.shape[-1]
-        queries = _split_heads(query * (width // heads) ** -0.5, heads)
-        scores = tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
-        weights = tf.cast(tf.nn.softmax(scores + view.offsets), self._dtype)
+        weights = tf.cast(_attention_by_head(query, keys, view, heads), self._dtype)
         context = tf.transpose(tf.matmul(dropout(weights), values), [0, 2, 1, 3])
         shape = tf.shape(query)
-        context = tf.reshape(context, [shape[0], shape[1], width])
+        context = tf.reshape(context, [shape[0], shape[1], query.shape[-1]])
         return context * tf.cast(view.sees_any, self._dtype)
+
+    def attention(self, query: tf.Tensor, memory: Memory, view: View, heads: int) -> tf.Tensor:
+        weights = tf.reduce_mean(_attention_by_head(query, memory[0], view, heads), axis=1)
+        return weights * tf.cast(view.sees_any, tf.float32)
+
+
+def _attention_by_head(query: tf.Tensor, keys: tf.Tensor, view: View, heads: int) -> tf.Tensor:
+    queries = _split_heads(query * (query.shape[-1] // heads) ** -0.5, heads)
+    scores = tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
+    return tf.nn.softmax(scores + view.offsets)
 
 
 def _split_heads(x: tf.Tensor, heads: int) -> tf.Tensor:
