@@ -19,6 +19,8 @@ from kerasnmt.tracing import TraceCache
 
 
 class SearchingModel(StoredModel):
+    jit_compile: bool
+
     def __init__(
         self, config: TransformerConfig, beam_search: SequenceBeamSearch | None, **kwargs: Any
     ) -> None:
@@ -33,6 +35,9 @@ class SearchingModel(StoredModel):
             raise ValueError(f"eos_id={end} must be below vocab_size={config.vocab_size}")
 
     def start_decoding(self, ids: Any, kernels: Kernels | None = None) -> Decoding:
+        raise NotImplementedError
+
+    def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         raise NotImplementedError
 
     def search(

@@ -1,0 +1,94 @@
+"""Input in windows of bounded size, and output that is whole or absent."""
+
+import contextlib
+import queue
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Generic, TextIO, TypeVar
+
+from tqdm import tqdm
+
+from kerasnmt.atomic import replacing
+
+Item = TypeVar("Item")
+
+# Sorting this many batches' worth of lines by length leaves little padding.
+BATCHES_PER_WINDOW = 64
+# A writer that pauses for this long is waiting for its answer.
+_PAUSE_SECONDS = 0.02
+
+
+class Windows(Generic[Item]):
+    """Reads ahead from the moment it is made, and yields what has arrived, up to `size` items."""
+
+    def __init__(self, items: Iterable[Item], size: int) -> None:
+        self._size = size
+        self._queue: queue.Queue[Item | BaseException] = queue.Queue(size)
+        threading.Thread(target=self._read, args=(items,), daemon=True).start()
+
+    def _read(self, items: Iterable[Item]) -> None:
+        try:
+            for item in items:
+                self._queue.put(item)
+            self._queue.put(StopIteration())
+        except Exception as error:
+            self._queue.put(error)
+
+    def __iter__(self) -> Iterator[list[Item]]:
+        window: list[Item] = []
+        while True:
+            try:
+                item = self._queue.get(timeout=_PAUSE_SECONDS if window else None)
+            except queue.Empty:
+                yield window
+                window = []
+                continue
+            if isinstance(item, StopIteration):
+                yield from [window] if window else []
+                return
+            if isinstance(item, BaseException):
+                raise item
+            window.append(item)
+            if len(window) == self._size:
+                yield window
+                window = []
+
+
+def is_stream(path: str) -> bool:
+    """True for "-", a pipe or a device: what can be read only once, and never replaced."""
+    place = Path(path)
+    return path in ("-", "/dev/stdout") or place.is_fifo() or place.is_char_device()
+
+
+@contextlib.contextmanager
+def open_output(path: str) -> Iterator[TextIO]:
+    """UTF-8 output. A file is replaced only if the block succeeds; "-" is standard output."""
+    if path == "-":
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        yield sys.stdout
+        return
+    with (
+        contextlib.nullcontext(Path(path)) if is_stream(path) else replacing(path) as place,
+        place.open("w", encoding="utf-8") as file,
+    ):
+        yield file
+
+
+def progress_bar(total: int | None) -> tqdm:
+    """Appears on a terminal once the work has taken two seconds."""
+    return tqdm(total=total, unit=" lines", delay=2, leave=False, disable=None)
+
+
+@contextlib.contextmanager
+def numbering_lines(name: str, lines_before: int = 0) -> Iterator[None]:
+    """Turns a refused text's index in its window into a line of the user's file."""
+    from kerasnmt.text.screening import RefusedText
+
+    try:
+        yield
+    except RefusedText as error:
+        name = "standard input" if name == "-" else name
+        number = lines_before + error.index + 1
+        raise ValueError(f"line {number} of {name} {error.reason}") from error

@@ -1,0 +1,61 @@
+"""Gives each text a status, so that one bad text cannot fail its batch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from kerasnmt.text.lines import MAX_LINE_CHARACTERS
+
+OK = "ok"
+EMPTY = "empty"
+INVALID = "invalid_utf8"
+TOO_LONG = "too_long"
+
+
+class Screened(NamedTuple):
+    texts: tf.Tensor  # string [batch]; "" unless the status is OK
+    status: tf.Tensor  # string [batch]
+
+
+class Tokenized(NamedTuple):
+    ids: tf.RaggedTensor  # int32 [batch, (time)]; no ids if the text is refused
+    status: tf.Tensor  # string [batch]
+
+
+def screen(texts: tf.Tensor) -> Screened:
+    # Counting bytes first spares a huge text the other checks. No character takes more than four.
+    huge = tf.strings.length(texts) > 4 * MAX_LINE_CHARACTERS
+    texts = tf.where(huge, "", texts)
+    valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8") == texts
+    huge |= tf.strings.length(texts, "UTF8_CHAR") > MAX_LINE_CHARACTERS
+    blank = tf.strings.regex_full_match(texts, r"[\pZ\p{Cc}\p{Cf}]*")
+    status = tf.where(huge, TOO_LONG, tf.where(valid, tf.where(blank, EMPTY, OK), INVALID))
+    return Screened(tf.where(status == OK, texts, ""), status)
+
+
+def tokenize_within(
+    tokenize: Callable[[tf.Tensor], tf.RaggedTensor], screened: Screened, limit: int
+) -> Tokenized:
+    """Refuses a text that would have more than `limit` ids once it has its end id."""
+    ids = tokenize(screened.texts)
+    status = tf.where(ids.row_lengths() < limit, screened.status, TOO_LONG)
+    kept = ~is_refused(status)
+    values = tf.boolean_mask(ids.values, tf.gather(kept, ids.value_rowids()))
+    lengths = ids.row_lengths() * tf.cast(kept, tf.int64)
+    return Tokenized(tf.RaggedTensor.from_row_lengths(values, lengths, validate=False), status)
+
+
+def is_refused(status: tf.Tensor) -> tf.Tensor:
+    return (status == INVALID) | (status == TOO_LONG)
+
+
+class RefusedText(ValueError):
+    """The text at `index` of a list cannot be used, for `reason`."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(index, reason)
+        self.index, self.reason = index, reason
+
+    def __str__(self) -> str:
+        return f"the text at index {self.index} {self.reason}"

@@ -1,0 +1,1 @@
+"""Text in, text out: the graph that `Translator` runs and that an export holds."""

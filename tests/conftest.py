@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import keras
+import pytest
+
+from tests import tiny
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(params=["compiled", "standard"])
+def ops(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    if not os.environ.get("KERASNMT_TEST_DATA"):
+        pytest.skip("KERASNMT_TEST_DATA is not set")
+    return Path(os.environ["KERASNMT_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def translator():
+    """A small model that has learned `tiny.pairs`. Tests must not change it."""
+    return tiny.trained_translator()
+
+
+@pytest.fixture(scope="session")
+def translator_file(translator, tmp_path_factory):
+    path = tmp_path_factory.mktemp("translator") / "model.keras"
+    translator.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def language_model():
+    return tiny.translator(transformer_type="language_model")
