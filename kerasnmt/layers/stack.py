@@ -1,7 +1,6 @@
 """An encoder or a decoder. Whole sequences and single decoding steps run the same code."""
 
-import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -9,20 +8,9 @@ import tensorflow as tf
 from kerasnmt.layers.config import TransformerConfig
 from kerasnmt.layers.dropout import Dropout
 from kerasnmt.layers.positions import RelativeBias, sinusoids
-from kerasnmt.layers.sublayers import Attention, FeedForward
+from kerasnmt.layers.sublayers import Attention, Context, FeedForward
 from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
 from kerasnmt.ops.kernels import DenseWeights, Kernels, Memory, View
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Context:
-    """What one kind of attention reads: a memory for each block, and the view onto them."""
-
-    view: View
-    memories: Sequence[Memory] | None = None
-
-    def memory(self, block: int) -> Memory:
-        return None if self.memories is None else self.memories[block]
 
 
 class Block(NetworkLayer):
@@ -45,13 +33,10 @@ class Block(NetworkLayer):
         kernels: Kernels,
         training: bool = False,
     ) -> tuple[tf.Tensor, Memory]:
-        x, memory = self.self_attention(
-            x, memory=own.memory(index), view=own.view, kernels=kernels, training=training
-        )
+        shared = {"block": index, "kernels": kernels, "training": training}
+        x, memory = self.self_attention(x, context=own, **shared)
         if source is not None and self.source_attention is not None:
-            x, _ = self.source_attention(
-                x, memory=source.memory(index), view=source.view, kernels=kernels, training=training
-            )
+            x, _ = self.source_attention(x, context=source, **shared)
         return self.feed_forward(x, kernels=kernels, training=training), memory
 
     def step_projections(self) -> Iterator[Projection | None]:

@@ -1,6 +1,8 @@
 """Attention and feed-forward, each with its norm, dropout and residual connection."""
 
+import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +11,17 @@ from kerasnmt.layers.config import TransformerConfig
 from kerasnmt.layers.dropout import Dropout
 from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
 from kerasnmt.ops.kernels import Kernels, Memory, View
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Context:
+    """What one kind of attention reads: a memory for each block, and the view onto them."""
+
+    view: View
+    memories: Sequence[Memory] | None = None
+
+    def memory(self, block: int) -> Memory:
+        return None if self.memories is None else self.memories[block]
 
 
 class Sublayer(NetworkLayer):
@@ -54,14 +67,20 @@ class Attention(Sublayer):
         return kernels.remember(self.key_value(x, kernels=kernels), self.config.num_heads, memory)
 
     def call(
-        self, x: tf.Tensor, *, memory: Memory, view: View, kernels: Kernels, training: bool = False
+        self,
+        x: tf.Tensor,
+        *,
+        context: Context,
+        block: int,
+        kernels: Kernels,
+        training: bool = False,
     ) -> tuple[tf.Tensor, Memory]:
-        inner = self.enter(x, kernels)
+        inner, memory = self.enter(x, kernels), context.memory(block)
         if self.to_self:
             memory = self.remember(inner, kernels, memory)
         dropout = functools.partial(self.drop_inner, training=training)
         query = self.query(inner, kernels=kernels)
-        inner = kernels.attend(query, memory, view, self.config.num_heads, dropout)
+        inner = kernels.attend(query, memory, context.view, self.config.num_heads, dropout)
         return self.leave(x, inner, kernels, training), memory
 
 

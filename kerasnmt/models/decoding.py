@@ -10,7 +10,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kerasnmt.layers.embedding import Embedding
-from kerasnmt.layers.stack import Context, Stack
+from kerasnmt.layers.stack import Stack
+from kerasnmt.layers.sublayers import Context
 from kerasnmt.ops.kernels import Kernels, Memory, View
 from kerasnmt.search.beam_search import StepFn
 from kerasnmt.search.cache import PerSentence

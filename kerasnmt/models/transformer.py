@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from kerasnmt.layers.config import TransformerConfig
 from kerasnmt.layers.embedding import Embedding
-from kerasnmt.layers.stack import Context, Stack
+from kerasnmt.layers.stack import Stack
+from kerasnmt.layers.sublayers import Context
 from kerasnmt.models.decoding import Decoding, StepDecoder
 from kerasnmt.models.inputs import as_ids, is_pair
 from kerasnmt.models.loss import SequenceCrossEntropy, token_losses

@@ -2,6 +2,9 @@
 
 import keras
 
+from kerasnmt.checks import check_choice
+from kerasnmt.ops import library
+from kerasnmt.ops.compiled_kernels import CompiledKernels
 from kerasnmt.ops.kernels import Kernels
 from kerasnmt.ops.standard_kernels import StandardKernels
 
@@ -9,4 +12,12 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 def inference_kernels(ops: str, policy: keras.DTypePolicy, precision: str = "float32") -> Kernels:
-    return StandardKernels(policy.compute_dtype)
+    check_choice("precision", precision, PRECISIONS)
+    if precision == "float32":
+        packs = policy.variable_dtype == "float32" and library.use_compiled(ops)
+        return CompiledKernels(precision) if packs else StandardKernels(policy.compute_dtype)
+    if ops == "standard":
+        raise ValueError(f"precision {precision} needs the compiled ops, not the standard ones")
+    if policy.variable_dtype != "float32":
+        raise ValueError(f"precision {precision} needs float32 weights, got {policy.name}")
+    return CompiledKernels(precision)

@@ -1,0 +1,181 @@
+#include "custom_ops/cpu/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "custom_ops/cpu/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "custom_ops/cpu/attention.cc"
+#include "hwy/foreach_target.h"
+
+#include "custom_ops/cpu/exp-inl.h"
+#include "custom_ops/cpu/spans-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kerasnmt::cpu::HWY_NAMESPACE {
+
+// Keys go four at a time: one load of the query serves them all, and one of the context.
+constexpr int64_t kGroup = 4;
+
+// The keys that one query sees, padded to whole groups with repeats that get no weight.
+struct Seen {
+  std::vector<const float*> rows;  // Each holds a key, then its value.
+  std::vector<int64_t> indices;    // Not padded.
+  std::vector<float> scores;       // [heads, stride]
+  int64_t stride;
+};
+
+void FindSeen(const AttentionArgs<float>& args, int64_t sentence, int64_t query, Seen& seen) {
+  seen.rows.clear();
+  seen.indices.clear();
+  const bool* visible = args.Visible(sentence, query);
+  int64_t key = 0;
+  for (int64_t c = 0; c < args.chunk_count; ++c) {
+    const Chunk<float>& chunk = args.chunks[c];
+    const int64_t first = args.Origin(sentence, c) * chunk.places;
+    for (int64_t place = 0; place < chunk.places; ++place, ++key) {
+      if (!visible[key]) continue;
+      seen.rows.push_back(chunk.data + (first + place) * 2 * args.Width());
+      seen.indices.push_back(key);
+    }
+  }
+  while (seen.rows.size() % kGroup) seen.rows.push_back(seen.rows.back());
+  seen.stride = hwy::RoundUpTo(seen.rows.size(), hn::Lanes(Floats()));
+  seen.scores.resize(args.heads * seen.stride);
+}
+
+// Writes the sum of each vector's lanes, sharing the shuffles among the four.
+HWY_INLINE void StoreSums(Vector a, Vector b, Vector c, Vector e, float* sums) {
+  const Floats d;
+  const Vector ac = hn::Add(hn::InterleaveLower(d, a, c), hn::InterleaveUpper(d, a, c));
+  const Vector be = hn::Add(hn::InterleaveLower(d, b, e), hn::InterleaveUpper(d, b, e));
+  HWY_ALIGN float blocks[hn::MaxLanes(d)];
+  hn::Store(hn::Add(hn::InterleaveLower(d, ac, be), hn::InterleaveUpper(d, ac, be)), d, blocks);
+  const hn::FixedTag<float, kGroup> four;
+  auto total = hn::Load(four, blocks);
+  for (size_t i = kGroup; i < hn::Lanes(d); i += kGroup) {
+    total = hn::Add(total, hn::Load(four, blocks + i));
+  }
+  hn::StoreU(total, four, sums);
+}
+
+void ScoreKeys(const AttentionArgs<float>& args, const float* query, Seen& seen) {
+  const Floats d;
+  for (size_t key = 0; key < seen.rows.size(); key += kGroup) {
+    const float *k0 = seen.rows[key], *k1 = seen.rows[key + 1], *k2 = seen.rows[key + 2],
+                *k3 = seen.rows[key + 3];
+    for (int64_t head = 0; head < args.heads; ++head) {
+      Vector s0 = hn::Zero(d), s1 = s0, s2 = s0, s3 = s0;
+      ForEachVector(head * args.head_size, (head + 1) * args.head_size, [&](auto part) HWY_ATTR {
+        const Vector q = part.Load(query);
+        s0 = hn::MulAdd(q, part.Load(k0), s0);
+        s1 = hn::MulAdd(q, part.Load(k1), s1);
+        s2 = hn::MulAdd(q, part.Load(k2), s2);
+        s3 = hn::MulAdd(q, part.Load(k3), s3);
+      });
+      StoreSums(s0, s1, s2, s3, &seen.scores[head * seen.stride + key]);
+    }
+  }
+}
+
+// Turns one head's dot products into weights.
+void Softmax(const AttentionArgs<float>& args, int64_t head, int64_t query, Seen& seen) {
+  const Floats d;
+  const int64_t count = seen.indices.size(), lanes = hn::Lanes(d);
+  float* scores = &seen.scores[head * seen.stride];
+  const float scale = 1 / std::sqrt(static_cast<float>(args.head_size));
+  const float* bias = args.bias ? args.Bias(head, query) : nullptr;
+  if (bias) {
+    for (int64_t i = 0; i < count; ++i) scores[i] = scores[i] * scale + bias[seen.indices[i]];
+  } else {
+    for (int64_t i = 0; i < count; ++i) scores[i] *= scale;
+  }
+  std::fill(scores + count, scores + seen.stride, -INFINITY);
+  Vector largest = hn::Set(d, -INFINITY), sum = hn::Zero(d);
+  for (int64_t i = 0; i < seen.stride; i += lanes) {
+    largest = hn::Max(largest, hn::LoadU(d, scores + i));
+  }
+  largest = hn::MaxOfLanes(d, largest);
+  for (int64_t i = 0; i < seen.stride; i += lanes) {
+    const Vector x = hn::Sub(hn::LoadU(d, scores + i), largest);
+    // Exact zeros keep denormals, which are slow, out of the products. A NaN stays a NaN.
+    Vector weight = hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -30.0f)), ExpOfNegative(x));
+    weight = hn::IfThenElse(hn::IsNaN(x), x, weight);
+    hn::StoreU(weight, d, scores + i);
+    sum = hn::Add(sum, weight);
+  }
+  const Vector share = hn::Div(hn::Set(d, 1.0f), hn::SumOfLanes(d, sum));
+  for (int64_t i = 0; i < seen.stride; i += lanes) {
+    hn::StoreU(hn::Mul(hn::LoadU(d, scores + i), share), d, scores + i);
+  }
+}
+
+void AddValues(const AttentionArgs<float>& args, const Seen& seen, float* context) {
+  const Floats d;
+  const int64_t width = args.Width();
+  for (size_t key = 0; key < seen.rows.size(); key += kGroup) {
+    const float *v0 = seen.rows[key] + width, *v1 = seen.rows[key + 1] + width,
+                *v2 = seen.rows[key + 2] + width, *v3 = seen.rows[key + 3] + width;
+    for (int64_t head = 0; head < args.heads; ++head) {
+      const float* weights = &seen.scores[head * seen.stride + key];
+      const Vector w0 = hn::Set(d, weights[0]), w1 = hn::Set(d, weights[1]),
+                   w2 = hn::Set(d, weights[2]), w3 = hn::Set(d, weights[3]);
+      ForEachVector(head * args.head_size, (head + 1) * args.head_size, [&](auto part) HWY_ATTR {
+        const Vector a = hn::MulAdd(w0, part.Load(v0), hn::Mul(w1, part.Load(v1)));
+        const Vector b = hn::MulAdd(w2, part.Load(v2), part.Load(context));
+        part.Store(hn::Add(a, hn::MulAdd(w3, part.Load(v3), b)), context);
+      });
+    }
+  }
+}
+
+void WriteMeanWeights(const AttentionArgs<float>& args, const Seen& seen, float* weights) {
+  std::fill_n(weights, args.keys, 0.0f);
+  for (int64_t head = 0; head < args.heads; ++head) {
+    for (size_t i = 0; i < seen.indices.size(); ++i) {
+      weights[seen.indices[i]] += seen.scores[head * seen.stride + i] / args.heads;
+    }
+  }
+}
+
+void AttendQueries(const AttentionArgs<float>& args, int64_t sentence, int64_t first, int64_t end) {
+  thread_local Seen scratch;
+  Seen& seen = scratch;
+  for (int64_t query = first; query < end; ++query) {
+    if (query == first || args.visible_queries > 1) FindSeen(args, sentence, query, seen);
+    const int64_t row = sentence * args.queries + query;
+    float* context = args.context + row * args.Width();
+    std::fill_n(context, args.Width(), 0.0f);
+    if (!seen.rows.empty()) {
+      ScoreKeys(args, args.query + row * args.Width(), seen);
+      for (int64_t head = 0; head < args.heads; ++head) Softmax(args, head, query, seen);
+      AddValues(args, seen, context);
+    }
+    if (args.weights) WriteMeanWeights(args, seen, args.weights + row * args.keys);
+  }
+}
+
+}  // namespace kerasnmt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kerasnmt::cpu {
+
+HWY_EXPORT(AttendQueries);
+
+void Attend(const Workers& workers, const AttentionArgs<float>& args) {
+  // A sentence's beams share most of their keys, so they stay on one core.
+  constexpr int64_t kQueries = 8;
+  const int64_t blocks = (args.queries + kQueries - 1) / kQueries;
+  const int64_t cost = args.keys * args.Width() / 2;
+  workers.ParallelFor(args.sentences * blocks, cost, [&](int64_t task) {
+    const int64_t first = task % blocks * kQueries;
+    const int64_t end = std::min(first + kQueries, args.queries);
+    HWY_DYNAMIC_DISPATCH(AttendQueries)(args, task / blocks, first, end);
+  });
+}
+
+}  // namespace kerasnmt::cpu
+#endif

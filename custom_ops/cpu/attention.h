@@ -1,0 +1,14 @@
+#ifndef KERASNMT_CUSTOM_OPS_CPU_ATTENTION_H_
+#define KERASNMT_CUSTOM_OPS_CPU_ATTENTION_H_
+
+#include "custom_ops/attention.h"
+#include "custom_ops/cpu/workers.h"
+
+namespace kerasnmt::cpu {
+
+// Scaled dot-product attention. It reads only the keys and values that a query can see.
+void Attend(const Workers& workers, const AttentionArgs<float>& args);
+
+}  // namespace kerasnmt::cpu
+
+#endif  // KERASNMT_CUSTOM_OPS_CPU_ATTENTION_H_

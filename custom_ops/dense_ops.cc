@@ -1,0 +1,302 @@
+// Dense layers on packed weights, and normalisation. CPU only.
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+
+#include "custom_ops/cpu/dense.h"
+#include "custom_ops/cpu/simd_targets.h"
+#include "custom_ops/op_support.h"
+#include "tensorflow/core/framework/variant.h"
+#include "tensorflow/core/framework/variant_encode_decode.h"
+
+namespace kerasnmt {
+namespace {
+
+template <typename Work>
+absl::Status Catching(const Work& work) try {
+  work();
+  return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("out of memory in a dense layer");
+} catch (const std::exception& error) {
+  return absl::InternalError(error.what());
+}
+
+template <typename Choice>
+absl::Status ReadChoice(tf::OpKernelConstruction* ctx, const char* name,
+                        const std::map<std::string, Choice>& choices, Choice* choice) {
+  std::string value;
+  TF_RETURN_IF_ERROR(ctx->GetAttr(name, &value));
+  if (!choices.count(value)) return Invalid("unknown ", name, " ", value);
+  *choice = choices.at(value);
+  return absl::OkStatus();
+}
+
+// TensorFlow never writes to a buffer that has a second owner: a variable that changes gets a new
+// one. So while this holds its sources, the same addresses mean the same weights.
+struct Packing {
+  tf::Tensor kernel, scales;
+  cpu::PackedWeights weights;
+};
+
+// What the variant between the two ops holds. It cannot leave the process.
+struct PackingHandle {
+  std::string TypeName() const { return "kerasnmt::Packing"; }
+  void Encode(tf::VariantTensorData*) const {}
+  bool Decode(const tf::VariantTensorData&) { return false; }
+
+  std::shared_ptr<const Packing> packing;
+};
+
+// Packs on first sight. Graphs traced for different settings share the result.
+std::shared_ptr<const Packing> SharedPacking(const tf::Tensor& kernel, const tf::Tensor& scales,
+                                             const cpu::WeightMatrix& matrix,
+                                             cpu::Precision precision) {
+  using Key = std::tuple<const void*, const void*, int64_t, int64_t, bool, cpu::Precision>;
+  static std::mutex mutex;
+  static auto* known = new std::map<Key, std::weak_ptr<const Packing>>;
+  const Key key(kernel.data(), matrix.scales, matrix.inputs, matrix.outputs, matrix.transposed,
+                precision);
+  const std::lock_guard lock(mutex);
+  if (auto packing = (*known)[key].lock()) return packing;
+  for (auto entry = known->begin(); entry != known->end();) {
+    entry = entry->second.expired() ? known->erase(entry) : std::next(entry);
+  }
+  std::shared_ptr<const Packing> packing(new Packing{kernel, scales, {matrix, precision}});
+  (*known)[key] = packing;
+  return packing;
+}
+
+// A float kernel has empty `scales`. An int8 one is what KerasnmtQuantize made.
+REGISTER_OP("KerasnmtPackWeights")
+    .Input("kernel: T")
+    .Input("scales: float")
+    .Attr("transposed: bool")
+    .Attr("precision: {'float32', 'bfloat16', 'int8'}")
+    .Attr("T: {float, int8}")
+    .Output("packed: variant")
+    .SetShapeFn([](InferenceContext* c) {
+      c->set_output(0, c->Scalar());
+      return CheckRanks(c, {2, 1});
+    });
+
+class PackWeightsOp : public tf::OpKernel {
+ public:
+  explicit PackWeightsOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("transposed", &transposed_));
+    OP_REQUIRES_OK(ctx, ReadChoice(ctx, "precision",
+                                   {{"float32", cpu::Precision::kFloat32},
+                                    {"bfloat16", cpu::Precision::kBfloat16},
+                                    {"int8", cpu::Precision::kInt8}},
+                                   &precision_));
+  }
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    const tf::Tensor &kernel = ctx->input(0), &scales = ctx->input(1);
+    cpu::WeightMatrix matrix{};
+    OP_REQUIRES_OK(ctx, ReadMatrix(kernel, scales, &matrix));
+    PackingHandle handle;
+    OP_REQUIRES_OK(
+        ctx, Catching([&] { handle.packing = SharedPacking(kernel, scales, matrix, precision_); }));
+    std::atomic_store(&latest_, handle.packing);
+    tf::Variant* output;
+    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 0, {}, &output));
+    *output = std::move(handle);
+  }
+
+ private:
+  absl::Status ReadMatrix(const tf::Tensor& kernel, const tf::Tensor& scales,
+                          cpu::WeightMatrix* matrix) const {
+    TF_RETURN_IF_ERROR(CheckShape("kernel", kernel, {kAnySize, kAnySize}));
+    matrix->inputs = kernel.dim_size(transposed_ ? 1 : 0);
+    matrix->outputs = kernel.dim_size(transposed_ ? 0 : 1);
+    matrix->transposed = transposed_;
+    if (matrix->inputs == 0) return Invalid("the kernel must have inputs");
+    if (kernel.dtype() == tf::DT_FLOAT) {
+      matrix->values = Data<float>(kernel);
+      return CheckShape("scales", scales, {0});
+    }
+    if (!transposed_ || precision_ != cpu::Precision::kInt8) {
+      return Invalid("an int8 kernel must be transposed and have precision int8");
+    }
+    matrix->codes = Data<int8_t>(kernel);
+    matrix->scales = Data<float>(scales);
+    return CheckShape("scales", scales, {matrix->outputs});
+  }
+
+  bool transposed_;
+  cpu::Precision precision_;
+  std::shared_ptr<const Packing> latest_;  // Keeps it alive from one call to the next.
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtPackWeights").Device(tf::DEVICE_CPU), PackWeightsOp);
+
+// An empty `bias` or `residual` stands for none. `outputs` is -1 if only the weights know it.
+REGISTER_OP("KerasnmtDense")
+    .Input("x: float")
+    .Input("packed: variant")
+    .Input("bias: float")
+    .Input("residual: float")
+    .Attr("activation: {'', 'relu', 'gelu', 'gelu_tanh', 'swish'}")
+    .Attr("outputs: int >= -1")
+    .Output("y: float")
+    .SetShapeFn([](InferenceContext* c) {
+      TF_RETURN_IF_ERROR(CheckRanks(c, {3, 0, 1}));
+      int64_t outputs;
+      TF_RETURN_IF_ERROR(c->GetAttr("outputs", &outputs));
+      c->set_output(0, c->MakeShape({c->Dim(c->input(0), 0), c->Dim(c->input(0), 1), outputs}));
+      return absl::OkStatus();
+    });
+
+class DenseOp : public tf::OpKernel {
+ public:
+  explicit DenseOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("outputs", &outputs_));
+    OP_REQUIRES_OK(ctx, ReadChoice(ctx, "activation",
+                                   {{"", cpu::Activation::kNone},
+                                    {"relu", cpu::Activation::kRelu},
+                                    {"gelu", cpu::Activation::kGelu},
+                                    {"gelu_tanh", cpu::Activation::kGeluTanh},
+                                    {"swish", cpu::Activation::kSwish}},
+                                   &activation_));
+  }
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    OP_REQUIRES_OK(ctx, CheckShape("packed", ctx->input(1), {}));
+    const auto* handle = Data<tf::Variant>(ctx->input(1))->get<PackingHandle>();
+    OP_REQUIRES(ctx, handle, Invalid("packed must come from KerasnmtPackWeights"));
+    const cpu::PackedWeights& weights = handle->packing->weights;
+    cpu::DenseArgs args{};
+    OP_REQUIRES_OK(ctx, Prepare(ctx, weights, &args));
+    OP_REQUIRES_OK(ctx, Catching([&] { weights.Apply(CpuWorkers(ctx), args); }));
+  }
+
+ private:
+  absl::Status Prepare(tf::OpKernelContext* ctx, const cpu::PackedWeights& weights,
+                       cpu::DenseArgs* args) const {
+    const tf::Tensor &x = ctx->input(0), &bias = ctx->input(2), &residual = ctx->input(3);
+    TF_RETURN_IF_ERROR(CheckShape("x", x, {kAnySize, kAnySize, weights.inputs()}));
+    const int64_t sentences = x.dim_size(0), places = x.dim_size(1), outputs = weights.outputs();
+    if (outputs_ != kAnySize && outputs_ != outputs) {
+      return Invalid("outputs=", outputs_, ", but the weights have ", outputs);
+    }
+    args->rows = sentences * places;
+    args->input = Data<float>(x);
+    args->activation = activation_;
+    if (bias.NumElements() > 0) {
+      TF_RETURN_IF_ERROR(CheckShape("bias", bias, {outputs}));
+      args->bias = Data<float>(bias);
+    }
+    if (residual.NumElements() > 0) {
+      TF_RETURN_IF_ERROR(CheckShape("residual", residual, {sentences, places, outputs}));
+      args->residual = Data<float>(residual);
+      tf::Tensor* reused;
+      if (ctx->forward_input_to_output_with_shape(3, 0, residual.shape(), &reused)) {
+        args->output = static_cast<float*>(reused->data());
+        return absl::OkStatus();
+      }
+    }
+    return AllocateOutput(ctx, 0, {sentences, places, outputs}, &args->output);
+  }
+
+  int64_t outputs_;
+  cpu::Activation activation_;
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtDense").Device(tf::DEVICE_CPU), DenseOp);
+
+// Each row of `weights` is one output's, and becomes scale * codes.
+REGISTER_OP("KerasnmtQuantize")
+    .Input("weights: float")
+    .Output("codes: int8")
+    .Output("scales: float")
+    .SetShapeFn([](InferenceContext* c) {
+      TF_RETURN_IF_ERROR(CheckRanks(c, {2}));
+      c->set_output(0, c->input(0));
+      c->set_output(1, c->Vector(c->Dim(c->input(0), 0)));
+      return absl::OkStatus();
+    });
+
+class QuantizeOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    const tf::Tensor& weights = ctx->input(0);
+    OP_REQUIRES_OK(ctx, CheckShape("weights", weights, {kAnySize, kAnySize}));
+    const int64_t rows = weights.dim_size(0), size = weights.dim_size(1);
+    int8_t* codes;
+    float* scales;
+    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 0, {rows, size}, &codes));
+    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 1, {rows}, &scales));
+    for (int64_t i = 0; i < rows; ++i) {
+      scales[i] = cpu::QuantizeWeights(Data<float>(weights) + i * size, size, codes + i * size);
+    }
+  }
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtQuantize").Device(tf::DEVICE_CPU), QuantizeOp);
+
+// Layer normalisation, or RMS normalisation if `offset` is empty.
+REGISTER_OP("KerasnmtNormalize")
+    .Input("x: float")
+    .Input("scale: float")
+    .Input("offset: float")
+    .Attr("epsilon: float")
+    .Output("y: float")
+    .SetShapeFn([](InferenceContext* c) {
+      c->set_output(0, c->input(0));
+      return CheckRanks(c, {3, 1, 1});
+    });
+
+class NormalizeOp : public tf::OpKernel {
+ public:
+  explicit NormalizeOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("epsilon", &epsilon_));
+  }
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    const tf::Tensor &x = ctx->input(0), &scale = ctx->input(1), &offset = ctx->input(2);
+    OP_REQUIRES_OK(ctx, CheckShape("x", x, {kAnySize, kAnySize, kAnySize}));
+    const int64_t size = x.dim_size(2);
+    const bool centred = offset.NumElements() > 0;
+    OP_REQUIRES_OK(ctx, CheckShape("scale", scale, {size}));
+    OP_REQUIRES_OK(ctx, CheckShape("offset", offset, {centred ? size : 0}));
+    float* y;
+    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 0, x.shape().dim_sizes(), &y));
+    for (int64_t at = 0; at < x.NumElements(); at += size) {
+      cpu::NormalizeRow(Data<float>(x) + at, size, Data<float>(scale),
+                        centred ? Data<float>(offset) : nullptr, epsilon_, y + at);
+    }
+  }
+
+ private:
+  float epsilon_;
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtNormalize").Device(tf::DEVICE_CPU), NormalizeOp);
+
+REGISTER_OP("KerasnmtCpuInfo")
+    .Output("simd_target: string")
+    .Output("gemm_library: string")
+    .SetShapeFn([](InferenceContext* c) {
+      for (int i : {0, 1}) c->set_output(i, c->Scalar());
+      return absl::OkStatus();
+    });
+
+class CpuInfoOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    ctx->set_output(0, tf::Tensor(cpu::SimdTarget()));
+    ctx->set_output(1, tf::Tensor(tf::tstring(cpu::GemmLibrary())));
+  }
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtCpuInfo").Device(tf::DEVICE_CPU), CpuInfoOp);
+
+}  // namespace
+}  // namespace kerasnmt

@@ -1,0 +1,90 @@
+"""The network's arithmetic on the compiled CPU ops. Activations are float32 at every precision."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from kerasnmt.ops import library
+from kerasnmt.ops.cached_attention import CachedAttention
+from kerasnmt.ops.kernels import DenseWeights
+
+
+class Int8Weights(NamedTuple):
+    """weights[output] = scales[output] * codes[output]."""
+
+    codes: tf.Tensor  # int8 [outputs, inputs]
+    scales: tf.Tensor  # float32 [outputs]
+
+
+def quantize(kernel: tf.Tensor, transposed: bool) -> Int8Weights:
+    rows = kernel if transposed else tf.transpose(kernel)
+    return Int8Weights(*library.load().kerasnmt_quantize(rows))
+
+
+class _Packed(NamedTuple):
+    handle: tf.Tensor
+    bias: tf.Tensor  # empty for none
+    outputs: int  # -1 if it is known only when the graph runs
+
+
+class CompiledKernels(CachedAttention):
+    """For inference only. `stored` holds weights to read in place of a kernel, by its `id`."""
+
+    def __init__(self, precision: str, stored: Mapping[int, Int8Weights] | None = None) -> None:
+        self._ops = library.load()
+        self._precision = precision
+        self._stored = stored or {}
+        self._prepared: dict[tuple[int, int], _Packed] = {}
+
+    def prepare(self, weights: Iterable[DenseWeights]) -> None:
+        self._prepared.update({each.identity: self._pack(each) for each in weights})
+
+    def _pack(self, weights: DenseWeights) -> _Packed:
+        """The op packs anew only when it meets a buffer that it has not seen."""
+
+        def read(variable: keras.Variable | tf.Tensor, axis: int = 0) -> tf.Tensor:
+            values = tf.convert_to_tensor(variable)
+            chosen = weights.outputs
+            return values if chosen is None else tf.gather(values, chosen, axis=axis)
+
+        stored = self._stored.get(id(weights.kernel))
+        transposed = weights.transposed or stored is not None
+        axis = 0 if transposed else 1
+        kernel = read(weights.kernel if stored is None else stored.codes, axis)
+        scales = tf.zeros([0]) if stored is None else read(stored.scales)
+        return _Packed(
+            self._ops.kerasnmt_pack_weights(kernel, scales, transposed, self._precision),
+            tf.zeros([0]) if weights.bias is None else read(weights.bias),
+            kernel.shape[axis] or -1,
+        )
+
+    def lookup(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
+        if self._precision != "int8":
+            return tf.gather(tf.convert_to_tensor(table), ids)
+        flat = tf.reshape(ids, [-1])
+        if stored := self._stored.get(id(table)):
+            codes, scales = (tf.gather(tf.convert_to_tensor(part), flat) for part in stored)
+        else:
+            # Rounded as an export stores them, so that both give the same answers.
+            codes, scales = quantize(tf.gather(tf.convert_to_tensor(table), flat), transposed=True)
+        rows = tf.cast(codes, tf.float32) * tf.expand_dims(scales, 1)
+        return tf.reshape(rows, tf.concat([tf.shape(ids), [table.shape[1]]], axis=0))
+
+    def dense(
+        self,
+        x: tf.Tensor,
+        weights: DenseWeights,
+        activation: str | None = None,
+        residual: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        handle, bias, outputs = self._prepared.get(weights.identity) or self._pack(weights)
+        residual = tf.zeros([0]) if residual is None else residual
+        return self._ops.kerasnmt_dense(x, handle, bias, residual, activation or "", outputs)
+
+    def normalize(
+        self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float
+    ) -> tf.Tensor:
+        shift = tf.zeros([0]) if offset is None else tf.convert_to_tensor(offset)
+        return self._ops.kerasnmt_normalize(x, tf.convert_to_tensor(scale), shift, epsilon)
