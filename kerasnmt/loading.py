@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from kerasnmt.models.stored import check_format_version
+from kerasnmt.pretrained.families import import_pretrained
 from kerasnmt.translator import Translator
 
 TRAINED_MODEL = "model.keras"
@@ -20,7 +21,9 @@ def load_translator(model: str | os.PathLike[str]) -> Translator:
         return _load_keras(path / TRAINED_MODEL)
     if path.is_file():
         return _load_keras(path)
-    raise FileNotFoundError(f"there is no model at {model}")
+    if path.suffix == ".keras" and not path.exists():
+        raise FileNotFoundError(f"there is no model at {model}")
+    return import_pretrained(os.fspath(model))
 
 
 def _load_keras(path: Path) -> Translator:

@@ -1,0 +1,20 @@
+"""Picks the reader for a published model by its architecture."""
+
+from kerasnmt.pretrained import marian, t5
+from kerasnmt.pretrained.repository import Repository
+from kerasnmt.translator import Translator
+
+_READERS = {"marian": marian.read, "t5": t5.read}
+
+
+def import_pretrained(name: str) -> Translator:
+    repository = Repository(name)
+    family = repository.config.get("model_type")
+    if family not in _READERS:
+        raise ValueError(
+            f"{name} has the architecture {family!r}; kerasnmt reads {' and '.join(_READERS)}"
+        )
+    try:
+        return _READERS[family](repository)
+    except KeyError as error:
+        raise ValueError(f"the config.json of {name} lacks {error}") from error
