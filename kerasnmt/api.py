@@ -7,10 +7,13 @@ from kerasnmt.search.cache import PerSentence
 from kerasnmt.search.layer import SequenceBeamSearch
 from kerasnmt.text.screening import RefusedText
 from kerasnmt.text.tokenizer import MarianTokenizer, SentencePieceTokenizer
+from kerasnmt.training.adam import FusedAdam
+from kerasnmt.training.schedule import WarmupSchedule
 from kerasnmt.translation.hypothesis import Hypothesis
 from kerasnmt.translator import Translator
 
 __all__ = [
+    "FusedAdam",
     "Hypothesis",
     "MarianTokenizer",
     "PerSentence",
@@ -22,4 +25,5 @@ __all__ = [
     "Transformer",
     "TransformerConfig",
     "Translator",
+    "WarmupSchedule",
 ]

@@ -13,6 +13,7 @@ from kerasnmt.cli import startup
 
 # Each is a module here, with a docstring, add_arguments(parser) and run(args).
 COMMANDS = (
+    "train",
     "translate",
     "generate",
     "score",

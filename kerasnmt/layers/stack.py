@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerasnmt.layers.config import TransformerConfig
-from kerasnmt.layers.dropout import Dropout
+from kerasnmt.layers.dropout import Dropout, drop
 from kerasnmt.layers.positions import RelativeBias, sinusoids
 from kerasnmt.layers.sublayers import Attention, Context, FeedForward
 from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
@@ -101,7 +101,7 @@ class Stack(NetworkLayer):
         if self.config.positions == "sinusoidal":
             x += tf.cast(sinusoids(positions, self.config.hidden_size), x.dtype)
         if training:
-            x = self.dropout(x, training=True)
+            x = drop(self.dropout, x, kernels)
         memories = []
         for index, block in enumerate(self.blocks):
             x, memory = block(

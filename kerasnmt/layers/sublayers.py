@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerasnmt.layers.config import TransformerConfig
-from kerasnmt.layers.dropout import Dropout
+from kerasnmt.layers.dropout import Dropout, drop
 from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
 from kerasnmt.ops.kernels import Kernels, Memory, View
 
@@ -43,12 +43,12 @@ class Sublayer(NetworkLayer):
     def enter(self, x: tf.Tensor, kernels: Kernels) -> tf.Tensor:
         return self.norm(x, kernels=kernels) if self.config.norm_position == "pre" else x
 
-    def drop_inner(self, x: tf.Tensor, training: bool) -> tf.Tensor:
-        return self.inner_dropout(x, training=True) if training else x
+    def drop_inner(self, x: tf.Tensor, kernels: Kernels, training: bool) -> tf.Tensor:
+        return drop(self.inner_dropout, x, kernels) if training else x
 
     def leave(self, x: tf.Tensor, inner: tf.Tensor, kernels: Kernels, training: bool) -> tf.Tensor:
         if training:
-            x += self.outer_dropout(self.final(inner, kernels=kernels), training=True)
+            x = drop(self.outer_dropout, self.final(inner, kernels=kernels), kernels, residual=x)
         else:
             x = self.final(inner, kernels=kernels, residual=x)
         return x if self.config.norm_position == "pre" else self.norm(x, kernels=kernels)
@@ -78,7 +78,7 @@ class Attention(Sublayer):
         inner, memory = self.enter(x, kernels), context.memory(block)
         if self.to_self:
             memory = self.remember(inner, kernels, memory)
-        dropout = functools.partial(self.drop_inner, training=training)
+        dropout = functools.partial(self.drop_inner, kernels=kernels, training=training)
         query = self.query(inner, kernels=kernels)
         inner = kernels.attend(query, memory, context.view, self.config.num_heads, dropout)
         return self.leave(x, inner, kernels, training), memory
@@ -95,4 +95,4 @@ class FeedForward(Sublayer):
         inner = self.hidden(entered, kernels=kernels)
         if self.linear is not None:
             inner *= self.linear(entered, kernels=kernels)
-        return self.leave(x, self.drop_inner(inner, training), kernels, training)
+        return self.leave(x, self.drop_inner(inner, kernels, training), kernels, training)

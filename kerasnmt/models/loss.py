@@ -35,7 +35,7 @@ def token_losses(logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0) 
     return tf.reshape(losses, tf.shape(targets))
 
 
-def _token_weights(targets: tf.Tensor, padding: int, sample_weight: tf.Tensor | None) -> tf.Tensor:
+def token_weights(targets: tf.Tensor, padding: int, sample_weight: Any = None) -> tf.Tensor:
     weights = tf.cast(tf.not_equal(tf.cast(targets, tf.int32), padding), tf.float32)
     if sample_weight is None:
         return weights
@@ -63,8 +63,8 @@ class SequenceCrossEntropy(keras.losses.Loss):
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
         losses = token_losses(y_pred, y_true, self.label_smoothing)
-        total = tf.reduce_sum(losses * _token_weights(y_true, self.padding_value, sample_weight))
-        tokens = tf.reduce_sum(_token_weights(y_true, self.padding_value, None))
+        total = tf.reduce_sum(losses * token_weights(y_true, self.padding_value, sample_weight))
+        tokens = tf.reduce_sum(token_weights(y_true, self.padding_value))
         # Replicas' gradients are summed, so each divides by the token count of them all.
         if replica := tf.distribute.get_replica_context():
             tokens = replica.all_reduce("sum", tokens)
@@ -87,7 +87,7 @@ class Perplexity(keras.metrics.Mean):
         self.padding_value = padding_value
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        weights = _token_weights(y_true, self.padding_value, sample_weight)
+        weights = token_weights(y_true, self.padding_value, sample_weight)
         losses = token_losses(y_pred, y_true)
         super().update_state(tf.reshape(losses, [-1]), tf.reshape(weights, [-1]))
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from kerasnmt.checks import check_integer
 from kerasnmt.layers.config import TransformerConfig
 from kerasnmt.models.decoding import Decoding
+from kerasnmt.models.fitting import FittingModel
 from kerasnmt.models.inputs import as_ids, is_pair
 from kerasnmt.models.stored import StoredModel
 from kerasnmt.ops.choice import inference_kernels
@@ -18,7 +19,7 @@ from kerasnmt.search.settings import SearchSettings
 from kerasnmt.tracing import TraceCache
 
 
-class SearchingModel(StoredModel):
+class SearchingModel(StoredModel, FittingModel):
     jit_compile: bool
 
     def __init__(

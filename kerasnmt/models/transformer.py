@@ -17,6 +17,7 @@ from kerasnmt.models.predicting import SearchingModel
 from kerasnmt.ops.choice import inference_kernels
 from kerasnmt.ops.kernels import Kernels, View
 from kerasnmt.ops.standard_kernels import StandardKernels
+from kerasnmt.ops.training_kernels import training_kernels
 from kerasnmt.search.beam_search import SearchResult
 from kerasnmt.search.layer import SequenceBeamSearch
 
@@ -83,6 +84,15 @@ class Transformer(SearchingModel):
     def hidden_states(self, inputs: Any, training: bool = False) -> tf.Tensor:
         """The decoder's output, [batch, target time, hidden], for inputs that give logits."""
         return self._hidden_states(inputs, StandardKernels(self.compute_dtype), training)
+
+    def summed_losses(
+        self, inputs: Any, targets: tf.Tensor, weights: tf.Tensor, smoothing: float, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        ops = "standard" if self.jit_compile else self.beam_search.settings.ops
+        kernels = training_kernels(ops, self.dtype_policy, seed, self.config.attention_dropout)
+        hidden = self._hidden_states(inputs, kernels, True)
+        logits = kernels.dense(hidden, self.embedding.dense_weights())
+        return kernels.summed_losses(logits, tf.cast(targets, tf.int32), weights, smoothing)
 
     def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         """Each target token's log-probability, [batch, target time]; 0 at padding."""

@@ -1,0 +1,106 @@
+"""Train a translation model from two text files, or a language model from one."""
+
+import argparse
+import dataclasses
+import logging
+import os
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+from kerasnmt.cli import flags, startup
+from kerasnmt.training.settings import PRECISIONS, PRESETS, TrainingSettings
+
+_FILE: dict[str, Any] = {"metavar": "F"}
+_COUNT: dict[str, Any] = {"type": flags.positive_integer, "metavar": "N"}
+_INTEGER: dict[str, Any] = {"type": int, "metavar": "N"}
+_NUMBER: dict[str, Any] = {"type": float, "metavar": "X"}
+
+# Each flag sets the field of TrainingSettings with the same name.
+_GROUPS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
+    "text (plain or .gz, one sentence a line)": [
+        ("--source", _FILE, "the text to translate from"),
+        ("--target", _FILE, "its translation"),
+        ("--text", _FILE, "trains a language model instead"),
+        ("--valid-source", _FILE, "held-out text, which picks the best model"),
+        ("--valid-target", _FILE, "its translation"),
+        ("--valid-text", _FILE, "the same for a language model"),
+        ("--encoding", {"metavar": "NAME"}, "of all these files"),
+        ("--source-prefix", {"metavar": "TEXT"}, "put before every source, as T5 needs"),
+        ("--max-length", _COUNT, "longer lines, in tokens, are left out"),
+    ],
+    "model (other defaults are the preset's)": [
+        ("--preset", {"choices": PRESETS}, "the size, and training settings to suit it"),
+        ("--from", {"dest": "start_from", "metavar": "MODEL"}, "fine-tunes this model"),
+        ("--vocab-size", _COUNT, "the most pieces to learn"),
+        ("--vocab-type", {"choices": ("bpe", "unigram")}, "SentencePiece's algorithm"),
+        ("--layers", _COUNT, "in the encoder and in the decoder"),
+        ("--hidden-size", _COUNT, "the width of the network"),
+        ("--filter-size", _COUNT, "the width inside feed-forward layers"),
+        ("--num-heads", _COUNT, "attention heads"),
+    ],
+    "optimisation": [
+        ("--batch-tokens", _COUNT, "in one update, over all devices"),
+        ("--learning-rate", _NUMBER, "the peak, at the end of warm-up"),
+        ("--warmup-steps", _COUNT, "updates until the peak"),
+        ("--dropout", _NUMBER, "on embeddings and sublayer outputs"),
+        ("--inner-dropout", _NUMBER, "on attention weights and inside feed-forward layers"),
+        ("--label-smoothing", _NUMBER, "the share of each target spread over the vocabulary"),
+        ("--weight-decay", _NUMBER, "of matrices, as in AdamW"),
+        ("--clip-norm", _NUMBER, "the largest global gradient norm; 0 is no limit"),
+        ("--average", _NUMBER, "the averaged weights' mean age as a share of the run; 0 is off"),
+        ("--seed", _INTEGER, "for the first weights, the batches and dropout"),
+    ],
+    "limits and hardware (these may change when a run resumes)": [
+        ("--epochs", _COUNT, "stop after this many passes over the text"),
+        ("--max-steps", _COUNT, "stop after this many updates"),
+        ("--max-minutes", _NUMBER, "stop after this long, counting earlier runs"),
+        ("--patience", _INTEGER, "stop after this many validations with no gain; 0 is never"),
+        ("--validate-steps", _COUNT, "updates between validations"),
+        ("--checkpoint-steps", _COUNT, "updates between checkpoints (default: about 30 seconds)"),
+        ("--log-steps", _COUNT, "updates between progress lines"),
+        ("--accumulation-steps", _COUNT, "take each batch in this many parts, in less memory"),
+        ("--precision", {"choices": PRECISIONS}, "of the arithmetic; weights stay float32"),
+        ("--ops", {"choices": ("auto", "compiled", "standard")}, "which ops train"),
+    ],
+}
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(TrainingSettings)}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        required=True,
+        metavar="DIR",
+        help="gets model.keras and logs; the same command again resumes the run there",
+    )
+    for title, options in _GROUPS.items():
+        group = parser.add_argument_group(title)
+        for flag, details, summary in options:
+            action = group.add_argument(flag, **details, help=summary)
+            action.default = _DEFAULTS[action.dest]
+            if action.default not in (None, ""):
+                action.help = f"{summary} (default: {action.default})"
+
+
+class _AboveTheBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = TrainingSettings(**{name: getattr(args, name) for name in _DEFAULTS})
+    # malloc would hand the logits back to the system after each step, and fault them in again.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    startup.import_tensorflow()
+    from kerasnmt.training.run import train
+
+    logger, handler = logging.getLogger("kerasnmt.training"), _AboveTheBar()
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(handler)
+    try:
+        train(settings)
+    finally:
+        logger.removeHandler(handler)

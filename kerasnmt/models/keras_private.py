@@ -1,0 +1,34 @@
+"""Every use of Keras's private members. tests/training/test_keras_private.py watches them."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class BuildsFromOneReplica(keras.Model):
+    """Keras averages the replicas' first batches to build from, which fails when their shapes
+    differ and whenever there are several workers (keras-team/keras#20585)."""
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        strategy = self.distribute_strategy
+        if iterator is not None and strategy.num_replicas_in_sync > 1:
+            _, _, batches = next(iter(iterator))
+            iterator, data_batch = None, strategy.experimental_local_results(next(batches))[0]
+        super()._maybe_symbolic_build(iterator, data_batch)
+
+
+def apply_summed_gradients(
+    optimizer: keras.Optimizer, gradients: list[tf.Tensor], weights: list[keras.Variable]
+) -> None:
+    """Updates without the optimizer's own all-reduce, which would come after it has clipped."""
+    members = vars(getattr(optimizer, "inner_optimizer", optimizer))
+    members["_all_reduce_sum_gradients"] = lambda pairs: pairs
+    optimizer.apply(gradients, weights)
+    # Replicas are traced in turns that end at a merge_call, so all are past the all-reduce here.
+    members.pop("_all_reduce_sum_gradients", None)
+
+
+def variable_index(optimizer: keras.Optimizer, variable: Any) -> int:
+    """The place of a weight, or of one replica's copy, among those the optimizer was built for."""
+    return optimizer._get_variable_index(variable)

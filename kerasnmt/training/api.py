@@ -1,0 +1,29 @@
+"""The names that `kerasnmt.training` exposes."""
+
+from kerasnmt.training.averaging import WeightAverage
+from kerasnmt.training.batches import TokenBatches
+from kerasnmt.training.checkpoint import Checkpoint, NonFiniteLoss, StopOnNonFinite
+from kerasnmt.training.corpus import Corpus, read_examples
+from kerasnmt.training.log import TrainingLog
+from kerasnmt.training.run import train
+from kerasnmt.training.settings import TrainingSettings
+from kerasnmt.training.stopping import Interrupted, Stopper
+from kerasnmt.training.validation import Validation
+from kerasnmt.training.vocabulary import train_vocabulary
+
+__all__ = [
+    "Checkpoint",
+    "Corpus",
+    "Interrupted",
+    "NonFiniteLoss",
+    "StopOnNonFinite",
+    "Stopper",
+    "TokenBatches",
+    "TrainingLog",
+    "TrainingSettings",
+    "Validation",
+    "WeightAverage",
+    "read_examples",
+    "train",
+    "train_vocabulary",
+]

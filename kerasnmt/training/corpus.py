@@ -1,0 +1,152 @@
+"""A corpus tokenised once into a file, so that memory does not grow with it."""
+
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+import tensorflow as tf
+
+from kerasnmt.atomic import replacing
+from kerasnmt.text.lines import read_lines, read_pairs
+from kerasnmt.text.tokenizer import Tokenizer
+
+File = str | os.PathLike[str]
+Example = tuple[str, ...]  # (source, target), or (text,) for a language model
+
+# Examples are read back in blocks of this many neighbours.
+BLOCK = 64
+_CHUNK = 64 * BLOCK
+# No piece is longer, so a line with more characters than this for each allowed token is too long.
+_LONGEST_PIECE = 64
+
+
+class Examples(NamedTuple):
+    ids: np.ndarray  # int32, each example's sides in turn, each with its end id
+    lengths: np.ndarray  # int32 [examples, sides]
+
+    def padded(self, rows: np.ndarray, starts: np.ndarray, padding: int) -> list[np.ndarray]:
+        """For each side, int32 [rows, longest]. `starts` comes from `starts()`."""
+        sides = []
+        for start, length in zip(starts[rows].T, self.lengths[rows].T, strict=True):
+            columns = np.arange(length.max())
+            ids = self.ids.take(start[:, None] + columns, mode="clip")
+            sides.append(np.where(columns < length[:, None], ids, np.int32(padding)))
+        return sides
+
+    def starts(self) -> np.ndarray:
+        return self.lengths.cumsum().reshape(self.lengths.shape) - self.lengths
+
+
+def read_examples(files: Sequence[File], encoding: str = "utf-8") -> Iterable[Example]:
+    if len(files) == 1:
+        return ((line,) for line in read_lines(files[0], encoding))
+    source, target = files
+    return read_pairs(source, target, encoding)
+
+
+class Corpus:
+    """Tokenised examples in an HDF5 file. `Corpus.write` makes one and `Corpus(path)` opens it.
+
+    Attributes:
+        size: The examples kept. `empty` and `too_long` count those left out.
+        target_tokens: The tokens that an epoch predicts.
+    """
+
+    def __init__(self, path: File) -> None:
+        self.path = Path(path)
+        with self._open() as file:
+            self.size, self.sides = file["lengths"].shape
+            self.empty, self.too_long, self.target_tokens, self.padding_id = (
+                int(file.attrs[name]) for name in ("empty", "too_long", "tokens", "padding_id")
+            )
+
+    @classmethod
+    def write(
+        cls,
+        path: File,
+        examples: Iterable[Example],
+        tokenizer: Tokenizer,
+        max_length: int = 256,
+        source_prefix: str = "",
+    ) -> "Corpus":
+        """Leaves out examples with an empty side or with more than `max_length` tokens on one."""
+        remaining = iter(examples)
+        with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+            file.attrs.update(empty=0, too_long=0, tokens=0, padding_id=tokenizer.padding_id)
+            while chunk := list(itertools.islice(remaining, _CHUNK)):
+                filled = [example for example in chunk if all(map(str.strip, example))]
+                kept = _tokenize(filled, len(chunk[0]), tokenizer, max_length, source_prefix)
+                file.attrs["empty"] += len(chunk) - len(filled)
+                file.attrs["too_long"] += len(filled) - len(kept.lengths)
+                file.attrs["tokens"] += kept.lengths[:, -1].sum()
+                _append(file, kept)
+            if "lengths" not in file or not len(file["lengths"]):
+                raise ValueError(
+                    f"no example is left: {file.attrs['empty']} are empty and "
+                    f"{file.attrs['too_long']} are longer than max_length={max_length} tokens"
+                )
+            _append_to(file, "blocks", np.array([len(file["ids"])]))
+        return cls(path)
+
+    def _open(self) -> h5py.File:
+        return h5py.File(self.path, "r", locking=False)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.size // BLOCK)
+
+    def read_lengths(self, blocks: range) -> np.ndarray:
+        with self._open() as file:
+            lengths = file["lengths"]
+            return np.concatenate([lengths[i * BLOCK : (i + 1) * BLOCK] for i in blocks])
+
+    def read(self, blocks: range) -> Examples:
+        with self._open() as file:
+            ids, starts = file["ids"], file["blocks"]
+            parts = [ids[slice(*starts[i : i + 2])] for i in blocks]
+        return Examples(np.concatenate(parts), self.read_lengths(blocks))
+
+    def describe(self) -> str:
+        return (
+            f"{self.size:,} {'pairs' if self.sides == 2 else 'lines'}, "
+            f"{self.target_tokens:,} target tokens; "
+            f"left out: {self.empty:,} empty, {self.too_long:,} too long"
+        )
+
+
+def _tokenize(
+    examples: list[Example], sides: int, tokenizer: Tokenizer, limit: int, prefix: str
+) -> Examples:
+    examples = [each for each in examples if max(map(len, each)) <= limit * _LONGEST_PIECE]
+    if not examples:
+        return Examples(np.zeros(0, "int32"), np.zeros((0, sides), "int32"))
+    columns = [tokenizer.tokenize_target(tf.constant([example[-1] for example in examples]))]
+    if sides == 2:
+        columns.insert(0, tokenizer.tokenize(tf.constant([prefix + each[0] for each in examples])))
+    lengths = np.stack([column.row_lengths() + 1 for column in columns], axis=1).astype("int32")
+    end = tf.fill([len(examples), 1], tokenizer.eos_id)
+    joined = tf.concat([part for column in columns for part in (column, end)], axis=1)
+    fits = lengths.max(axis=1) <= limit
+    return Examples(joined.values.numpy()[fits.repeat(lengths.sum(axis=1))], lengths[fits])
+
+
+def _append(file: h5py.File, examples: Examples) -> None:
+    ids_before, examples_before = (len(file.get(name, ())) for name in ("ids", "lengths"))
+    _append_to(file, "blocks", ids_before + examples.starts()[-examples_before % BLOCK :: BLOCK, 0])
+    _append_to(file, "ids", examples.ids)
+    _append_to(file, "lengths", examples.lengths)
+
+
+def _append_to(file: h5py.File, name: str, values: np.ndarray) -> None:
+    tail = values.shape[1:]
+    if name not in file:
+        file.create_dataset(
+            name, (0, *tail), values.dtype, maxshape=(None, *tail), chunks=(_CHUNK, *tail)
+        )
+    start = len(file[name])
+    file[name].resize(start + len(values), axis=0)
+    file[name][start:] = values

@@ -1,0 +1,60 @@
+"""The model that a run starts from, and the copy of it that trains."""
+
+import tensorflow as tf
+
+from kerasnmt.models.predicting import SearchingModel
+from kerasnmt.models.transformer import Transformer
+from kerasnmt.ops import library
+from kerasnmt.ops.training_kernels import has_bfloat16_products
+from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.text.tokenizer import Tokenizer
+from kerasnmt.training.settings import TrainingSettings
+
+
+def new_model(settings: TrainingSettings, tokenizer: Tokenizer) -> SearchingModel:
+    preset = settings.over_preset()
+    return Transformer(
+        tokenizer.vocab_size,
+        hidden_size=preset.hidden_size,
+        num_heads=preset.num_heads,
+        filter_size=preset.filter_size,
+        num_hidden_layers=preset.layers,
+        embedding_dropout=preset.dropout,
+        attention_dropout=preset.inner_dropout,
+        ffn_dropout=preset.inner_dropout,
+        padding_value=tokenizer.padding_id,
+        transformer_type="language_model" if settings.text else "translation",
+        beam_search=SequenceBeamSearch(
+            eos_id=tokenizer.eos_id, max_decode_length=settings.max_length
+        ),
+    )
+
+
+def training_copy(model: SearchingModel, settings: TrainingSettings) -> SearchingModel:
+    """The same weights, with this run's precision, ops and dropout, in the current scope."""
+    config = model.get_config()
+    config["dtype"] = _policy(settings)
+    config["beam_search"] = {**config["beam_search"], "ops": settings.ops}
+    rates = {
+        "embedding_dropout": settings.dropout,
+        "attention_dropout": settings.inner_dropout,
+        "ffn_dropout": settings.inner_dropout,
+    }
+    config |= {name: rate for name, rate in rates.items() if rate is not None and name in config}
+    copy = type(model).from_config(config)
+    copy.set_weights(model.get_weights())
+    return copy
+
+
+def _policy(settings: TrainingSettings) -> str:
+    precision = settings.precision
+    if precision == "auto":
+        precision = "bfloat16" if _bfloat16_is_faster(settings.ops) else "float32"
+    return "float32" if precision == "float32" else f"mixed_{precision}"
+
+
+def _bfloat16_is_faster(ops: str) -> bool:
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        return all(each.get("compute_capability", (0,)) >= (8,) for each in details)
+    return library.use_compiled(ops) and has_bfloat16_products()

@@ -1,0 +1,197 @@
+"""`kerasnmt train`: the pieces of this package put together around `model.fit`."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+import kerasnmt.training.preparation as preparation
+from kerasnmt.models.loss import SequenceCrossEntropy
+from kerasnmt.training.adam import FusedAdam
+from kerasnmt.training.averaging import WeightAverage
+from kerasnmt.training.batches import TokenBatches
+from kerasnmt.training.checkpoint import Checkpoint, StopOnNonFinite
+from kerasnmt.training.cluster import Cluster, choose_strategy
+from kerasnmt.training.corpus import Example, read_examples
+from kerasnmt.training.folder import RunFolder
+from kerasnmt.training.log import TrainingLog
+from kerasnmt.training.network import training_copy
+from kerasnmt.training.schedule import WarmupSchedule
+from kerasnmt.training.settings import TrainingSettings
+from kerasnmt.training.stopping import Interrupted, Stopper
+from kerasnmt.training.validation import Validation, describe
+
+_logger = logging.getLogger(__name__)
+
+# Batches larger than this for one replica are taken in parts, unless the user says otherwise.
+_PART_TOKENS = 8192
+_LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+
+
+def train(settings: TrainingSettings, strategy: tf.distribute.Strategy | None = None) -> None:
+    """Trains, or resumes, the run in `settings.output`. Progress goes to the `kerasnmt` logger."""
+    stopper = Stopper(settings.max_minutes)
+    cluster = Cluster(strategy or choose_strategy())
+    text = preparation.fingerprint(preparation.training_examples(settings, "reading"))
+    files = settings.validation_files
+    held_out = list(read_examples(files, settings.encoding)) if files else None
+    identity = {
+        **settings.identity(),
+        "training text": text,
+        "validation text": None if held_out is None else preparation.fingerprint(held_out),
+    }
+    try:
+        with _folder(settings, identity, cluster) as folder:
+            if not cluster.agree(repr([identity, settings.epochs, settings.max_steps]).encode()):
+                raise ValueError("the workers were given different text or settings")
+            _Run(settings, folder, cluster, held_out, stopper).finish()
+    except _LOST_WORKER as error:
+        if cluster.is_alone:
+            raise
+        raise ConnectionError("a worker was lost; start all of them again to resume") from error
+
+
+@contextlib.contextmanager
+def _folder(
+    settings: TrainingSettings, identity: dict[str, Any], cluster: Cluster
+) -> Iterator[RunFolder]:
+    """The output folder for the chief. Another worker only needs room for the tokenised corpus."""
+    place = contextlib.nullcontext(settings.output)
+    with (
+        place if cluster.is_chief else tempfile.TemporaryDirectory(prefix="kerasnmt-") as path,
+        RunFolder(Path(path)).claimed(identity) as folder,
+    ):
+        yield folder
+
+
+class _Run:
+    def __init__(
+        self,
+        settings: TrainingSettings,
+        folder: RunFolder,
+        cluster: Cluster,
+        held_out: list[Example] | None,
+        stopper: Stopper,
+    ) -> None:
+        self._folder, self._cluster, self._stopper = folder, cluster, stopper
+        keras.utils.set_random_seed(settings.seed)
+        self._translator = preparation.first_translator(settings, folder, cluster)
+        corpus = preparation.tokenized_corpus(settings, folder.corpus, self._translator)
+        self._preset = preset = settings.for_corpus(corpus.target_tokens)
+        self._settings = settings
+        self._batches = TokenBatches(corpus, preset.batch_tokens, settings.seed)
+        with cluster.strategy.scope():
+            self._model = training_copy(self._translator.model, settings)
+            self._compile()
+        self._log = TrainingLog(folder.logs, settings.log_steps, self._hyperparameters())
+        self._average = WeightAverage(self._translator.model, settings.average)
+        self._validation = None if held_out is None else self._new_validation(held_out)
+        stateful: list[Any] = [self._average, *filter(None, [self._validation]), stopper]
+        self._checkpoint = Checkpoint(
+            folder.checkpoint, stateful, settings.checkpoint_steps, self._save_unvalidated
+        )
+        self._callbacks = [StopOnNonFinite(), self._log, *stateful, self._checkpoint]
+
+    def _compile(self) -> None:
+        settings, preset = self._settings, self._preset
+        optimizer = FusedAdam(
+            WarmupSchedule(preset.learning_rate, preset.warmup_steps),
+            global_clipnorm=settings.clip_norm or None,
+            weight_decay=settings.weight_decay or None,
+        )
+        optimizer.exclude_from_weight_decay([w for w in self._model.weights if len(w.shape) == 1])
+        replica_tokens = preset.batch_tokens / self._cluster.strategy.num_replicas_in_sync
+        self._model.compile(
+            optimizer,
+            SequenceCrossEntropy(self._model.config.padding_value, preset.label_smoothing),
+            accumulation_steps=settings.accumulation_steps
+            or math.ceil(replica_tokens / _PART_TOKENS),
+            # XLA would compile again for each of the batches' many shapes.
+            jit_compile=False,
+        )
+
+    def _hyperparameters(self) -> dict[str, Any]:
+        names = ("batch_tokens", "learning_rate", "warmup_steps", "label_smoothing")
+        return {
+            **dataclasses.asdict(self._model.config),
+            **{name: getattr(self._preset, name) for name in names},
+            **{name: getattr(self._settings, name) for name in ("weight_decay", "average", "seed")},
+            "precision": self._model.dtype_policy.name,
+        }
+
+    def _new_validation(self, examples: list[Example]) -> Validation:
+        prefix = self._settings.source_prefix
+        return Validation(
+            self._translator,
+            preparation.scorable(examples, self._translator, prefix),
+            self._folder.model,
+            self._preset.validate_steps,
+            self._settings.patience,
+            self._log,
+            source_prefix=prefix,
+        )
+
+    def _save_unvalidated(self) -> None:
+        if not (self._validation and self._validation.best):
+            self._translator.save(self._folder.model)
+
+    def _last_step(self) -> int | None:
+        settings = self._settings
+        by_epochs = settings.epochs and settings.epochs * self._batches.steps_per_epoch
+        unlimited = None if settings.max_minutes is not None else self._preset.max_steps
+        return min(filter(None, [by_epochs, settings.max_steps]), default=unlimited)
+
+    def finish(self) -> None:
+        step, last = self._checkpoint.restore(self._model), self._last_step()
+        _logger.info(
+            "%s parameters in %s; %d steps an epoch",
+            f"{self._model.count_params():,}",
+            self._model.dtype_policy.name,
+            self._batches.steps_per_epoch,
+        )
+        if step:
+            _logger.info("Resuming from the checkpoint at step %d", step)
+        if step and any(self._cluster.total(self._reason_to_stop(step, last) is not None)):
+            # The last run may have been killed between its last step and its last validation.
+            keras.callbacks.CallbackList(self._callbacks, model=self._model).on_train_end()
+        else:
+            self._fit(step, last)
+        step = int(self._model.optimizer.iterations)
+        _logger.info("Finished at step %d: %s", step, self._reason_to_stop(step, last))
+        if self._validation and self._validation.best:
+            best = describe(self._validation.best)
+            _logger.info("Best was step %d: validation %s", self._validation.best_step, best)
+        _logger.info("The model is %s", self._folder.model)
+
+    def _reason_to_stop(self, step: int, last: int | None) -> str | None:
+        if self._validation and self._validation.out_of_patience:
+            return "validation has stopped improving"
+        if last is not None and step >= last:
+            return "that is the last step"
+        return "the time is up" if self._stopper.out_of_time else None
+
+    def _fit(self, step: int, last: int | None) -> None:
+        hidden = None if self._cluster.is_chief else True
+        bar = tqdm(initial=step, total=last, unit=" steps", leave=False, disable=hidden)
+        advance = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: bar.update())
+        try:
+            with bar, self._stopper.catching_signals():
+                self._model.fit(
+                    self._batches.dataset(step),
+                    steps_per_epoch=last and last - step,
+                    callbacks=[*self._callbacks, advance],
+                    shuffle=False,
+                    verbose=0,
+                )
+        except Interrupted:
+            step = int(self._model.optimizer.iterations)
+            _logger.info("Interrupted; saved step %d. The same command resumes", step)
+            raise

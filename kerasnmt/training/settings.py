@@ -1,0 +1,160 @@
+"""What a training run is told. This module does not import TensorFlow, so `--help` can read it."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from kerasnmt.checks import check_choice, check_integer, check_number
+
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+
+
+class Preset(NamedTuple):
+    hidden_size: int
+    num_heads: int
+    filter_size: int
+    layers: int
+    vocab_size: int
+    dropout: float
+    inner_dropout: float
+    label_smoothing: float
+    batch_tokens: int
+    learning_rate: float
+    warmup_steps: int
+    validate_steps: int
+    max_steps: int
+
+
+PRESETS = {
+    "tiny": Preset(128, 4, 256, 4, 8000, 0.2, 0.0, 0.1, 2048, 0.004, 800, 1000, 30_000),
+    "small": Preset(256, 4, 1024, 6, 16_000, 0.2, 0.1, 0.1, 4096, 0.002, 2000, 1000, 60_000),
+    "base": Preset(512, 8, 2048, 6, 32_000, 0.1, 0.1, 0.1, 25_000, 0.001, 4000, 2000, 100_000),
+    "big": Preset(1024, 16, 4096, 6, 32_000, 0.3, 0.1, 0.1, 25_000, 0.0007, 4000, 2000, 300_000),
+}
+# A pretrained model needs small steps, whatever its size.
+FINE_TUNING = {"learning_rate": 0.0002, "warmup_steps": 100, "validate_steps": 200}
+NETWORK_FIELDS = ("hidden_size", "num_heads", "filter_size", "layers", "vocab_size")
+
+_SHARES = ("dropout", "inner_dropout", "label_smoothing", "average")
+_COUNTS = (
+    *NETWORK_FIELDS,
+    *("max_length", "batch_tokens", "warmup_steps", "accumulation_steps", "epochs", "max_steps"),
+    *("validate_steps", "checkpoint_steps", "log_steps"),
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    """The options of `kerasnmt train`; see docs/training.md. None means the preset's value."""
+
+    output: str
+    source: str | None = None
+    target: str | None = None
+    text: str | None = None
+    valid_source: str | None = None
+    valid_target: str | None = None
+    valid_text: str | None = None
+    encoding: str = "utf-8"
+    source_prefix: str = ""
+    max_length: int = 256
+
+    start_from: str | None = None
+    preset: str = "tiny"
+    hidden_size: int | None = None
+    num_heads: int | None = None
+    filter_size: int | None = None
+    layers: int | None = None
+    vocab_size: int | None = None
+    vocab_type: str = "bpe"
+
+    dropout: float | None = None
+    inner_dropout: float | None = None
+    label_smoothing: float | None = None
+    batch_tokens: int | None = None
+    learning_rate: float | None = None
+    warmup_steps: int | None = None
+    weight_decay: float = 0.0
+    clip_norm: float = 1.0
+    average: float = 0.1
+    seed: int = 1
+
+    epochs: int | None = None
+    max_steps: int | None = None
+    max_minutes: float | None = None
+    patience: int = 10
+    validate_steps: int | None = None
+    checkpoint_steps: int | None = None
+    log_steps: int = 50
+    accumulation_steps: int | None = None
+    precision: str = "auto"
+    ops: str = "auto"
+
+    def __post_init__(self) -> None:
+        self._check_files()
+        check_choice("preset", self.preset, PRESETS)
+        check_choice("vocab_type", self.vocab_type, ("bpe", "unigram"))
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("ops", self.ops, ("auto", "compiled", "standard"))
+        check_integer("seed", self.seed, 0, 2**32 - 1)
+        check_integer("patience", self.patience, 0)
+        for name, value in self._given(*_COUNTS).items():
+            check_integer(name, value, 1)
+        for name, value in self._given(*_SHARES).items():
+            check_number(name, value, 0, below=1)
+        for name, value in self._given(
+            "learning_rate", "weight_decay", "clip_norm", "max_minutes"
+        ).items():
+            check_number(name, value, 0)
+        if self.start_from and (fixed := self._given(*NETWORK_FIELDS)):
+            raise ValueError(f"{next(iter(fixed))} cannot change in a model that is fine-tuned")
+
+    def _check_files(self) -> None:
+        training = set(self._given("source", "target", "text"))
+        if training not in ({"source", "target"}, {"text"}):
+            raise ValueError("give --source and --target, or --text for a language model")
+        validation = set(self._given("valid_source", "valid_target", "valid_text"))
+        if validation and validation != {f"valid_{name}" for name in training}:
+            wanted = "--valid-text" if self.text else "both --valid-source and --valid-target"
+            raise ValueError(f"to validate this model, give {wanted} and no other file")
+        if self.text and self.source_prefix:
+            raise ValueError("a language model has no source for --source-prefix")
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    @property
+    def training_files(self) -> list[str]:
+        return list(self._given("source", "target", "text").values())
+
+    @property
+    def validation_files(self) -> list[str]:
+        return list(self._given("valid_source", "valid_target", "valid_text").values())
+
+    def over_preset(self) -> Preset:
+        """The preset, with every value that these settings give in its place."""
+        changes: dict[str, Any] = {
+            **(FINE_TUNING if self.start_from else {}),
+            # Smoothing helps a search, but a language model is judged by its probabilities.
+            **({"label_smoothing": 0.0} if self.text else {}),
+            **self._given(*Preset._fields),
+        }
+        return PRESETS[self.preset]._replace(**changes)
+
+    def for_corpus(self, tokens: int) -> Preset:
+        """`over_preset`, with the defaults cut to fit a corpus too small for them."""
+        preset = self.over_preset()
+        batch = self.batch_tokens or min(preset.batch_tokens, max(512, tokens // 100))
+        epoch = tokens // batch
+        return preset._replace(
+            batch_tokens=batch,
+            warmup_steps=self.warmup_steps or min(preset.warmup_steps, max(100, 4 * epoch)),
+            validate_steps=self.validate_steps or min(preset.validate_steps, max(200, 5 * epoch)),
+        )
+
+    def identity(self) -> dict[str, Any]:
+        """What must stay the same for a run to resume. Limits and hardware choices may change."""
+        names = (
+            *("source_prefix", "max_length", "start_from", "preset", *NETWORK_FIELDS, "vocab_type"),
+            *_SHARES,
+            *("batch_tokens", "learning_rate", "warmup_steps", "weight_decay", "clip_norm", "seed"),
+        )
+        return {name: getattr(self, name) for name in names}

@@ -1,0 +1,135 @@
+"""Scores held-out text during training, keeps the best model and stops when none is better."""
+
+import logging
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from kerasnmt.checks import check_integer
+from kerasnmt.text.lines import FilePath
+from kerasnmt.training.attention import attention_picture
+from kerasnmt.training.checkpoint import check_finite
+from kerasnmt.training.cluster import is_chief
+from kerasnmt.training.corpus import Example
+from kerasnmt.training.log import TrainingLog
+from kerasnmt.translator import Translator
+
+_logger = logging.getLogger(__name__)
+_SAMPLES = 5
+
+
+class Validation(keras.callbacks.Callback):
+    """Every `steps` updates and at the end, scores `translator` and saves it if it is the best yet.
+
+    Best means the highest BLEU and then the lowest perplexity. Only the chief validates, so under
+    a strategy the translator must hold a copy of the model, such as `WeightAverage` keeps.
+
+    Args:
+        examples: (source, target) pairs, or (text,) for a language model.
+        patience: Stop after this many validations in a row with neither a better BLEU nor a
+            better perplexity; 0 never stops.
+        **options: For `Translator`'s methods, such as `source_prefix`.
+    """
+
+    def __init__(
+        self,
+        translator: Translator,
+        examples: Iterable[Example],
+        path: FilePath,
+        steps: int = 1000,
+        patience: int = 0,
+        log: TrainingLog | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        check_integer("steps", steps, 1)
+        check_integer("patience", patience, 0)
+        self._columns = [list(column) for column in zip(*examples, strict=True)]
+        if not self._columns:
+            raise ValueError("the validation set is empty")
+        self._translator, self._path, self._log, self._options = translator, path, log, options
+        self._steps, self._patience = steps, patience
+        self.best: dict[str, float] = {}
+        self.best_step = self._last_step = self._stale = 0
+        self._lowest_perplexity = math.inf
+
+    @property
+    def out_of_patience(self) -> bool:
+        return 0 < self._patience <= self._stale
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if int(self.model.optimizer.iterations) % self._steps == 0:
+            self.validate()
+            self.model.stop_training |= self.out_of_patience
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.validate()
+
+    def validate(self) -> None:
+        step = int(self.model.optimizer.iterations)
+        if step == self._last_step or not is_chief(self.model.distribute_strategy):
+            return
+        check_finite(self._translator.model.get_weights(), self.model)
+        scores = self._score(step)
+        is_best = not self.best or _rank(scores) > _rank(self.best)
+        if is_best:
+            self._translator.save(self._path)
+            self.best, self.best_step = scores, step
+        improved = is_best or scores["perplexity"] < self._lowest_perplexity
+        self._lowest_perplexity = min(self._lowest_perplexity, scores["perplexity"])
+        self._last_step, self._stale = step, 0 if improved else self._stale + 1
+        _logger.info("step %d: validation %s%s", step, describe(scores), ", best" * is_best)
+        if self._log:
+            self._log.write_scalars({f"validation/{k}": v for k, v in scores.items()}, step)
+
+    def _score(self, step: int) -> dict[str, float]:
+        scores = {"perplexity": self._translator.perplexity(*self._columns, **self._options)}
+        if len(self._columns) == 1:
+            self._show_continuations(step)
+            return scores
+        sources, targets = self._columns
+        found = self._translator.translate(sources, **self._options)
+        if self._log:
+            samples = {"source": sources, "reference": targets, "model": found}
+            self._show({name: texts[:_SAMPLES] for name, texts in samples.items()}, step)
+        return {
+            **scores,
+            "bleu": BLEU(force=True).corpus_score(found, [targets]).score,
+            "chrf": CHRF().corpus_score(found, [targets]).score,
+        }
+
+    def _show_continuations(self, step: int) -> None:
+        if self._log:
+            prompts = [" ".join(text.split()[:3]) for text in self._columns[0][:_SAMPLES]]
+            found = self._translator.generate(prompts, **self._options)
+            self._show({"prompt": prompts, "model": found}, step)
+
+    def _show(self, samples: dict[str, list[str]], step: int) -> None:
+        assert self._log is not None
+        self._log.write_samples("validation/samples", samples, step)
+        *sources, target = (column[0] for column in self._columns)
+        sources = [self._options.get("source_prefix", "") + source for source in sources]
+        if (picture := attention_picture(self._translator, (*sources, target))) is not None:
+            self._log.write_picture("validation/attention", picture, step)
+
+    def get_state(self) -> list[Any]:
+        counts = [self.best_step, self._last_step, self._stale]
+        return [counts, self._lowest_perplexity, list(self.best), list(self.best.values())]
+
+    def set_state(self, state: list[np.ndarray]) -> None:
+        counts, self._lowest_perplexity, names, values = (each.tolist() for each in state)
+        self.best_step, self._last_step, self._stale = counts
+        self.best = dict(zip(names, values, strict=True))
+
+
+def _rank(scores: dict[str, float]) -> tuple[float, float]:
+    return scores.get("bleu", 0), -scores["perplexity"]
+
+
+def describe(scores: dict[str, float]) -> str:
+    names = {"bleu": "BLEU", "chrf": "chrF", "perplexity": "perplexity"}
+    return ", ".join(f"{name} {scores[key]:.2f}" for key, name in names.items() if key in scores)

@@ -1,0 +1,62 @@
+"""Learns a SentencePiece vocabulary from raw text."""
+
+import io
+import random
+import re
+from collections.abc import Iterable
+
+import sentencepiece
+
+from kerasnmt.text.tokenizer import SentencePieceTokenizer
+
+# SentencePiece holds its input in memory, and more lines than this hardly change the pieces.
+_MOST_LINES = 200_000
+_LONGEST_LINE = 4000
+
+
+def train_vocabulary(
+    lines: Iterable[str], vocab_size: int, vocab_type: str = "bpe"
+) -> SentencePieceTokenizer:
+    """A tokenizer of at most `vocab_size` pieces: fewer when the text does not have that many.
+
+    Padding is 0, the unknown piece 1 and the end 2. Unseen characters are spelled in bytes.
+    """
+    sample = _sample(line[:_LONGEST_LINE] for line in lines if line.strip())
+    if not sample:
+        raise ValueError("there is no text to learn a vocabulary from")
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(sample),
+            model_writer=model,
+            model_type=vocab_type,
+            vocab_size=vocab_size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            max_sentence_length=4 * _LONGEST_LINE,
+            pad_id=0,
+            unk_id=1,
+            eos_id=2,
+            bos_id=-1,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
+            raise ValueError(
+                f"vocab_size={vocab_size} is too small: this text's characters and the 256 bytes "
+                f"need {needed[1]}"
+            ) from error
+        raise ValueError(f"cannot learn a vocabulary of {vocab_size} pieces: {error}") from error
+    return SentencePieceTokenizer(model.getvalue())
+
+
+def _sample(lines: Iterable[str]) -> list[str]:
+    """Reservoir sampling, the same on every run."""
+    generator = random.Random(0)
+    sample: list[str] = []
+    for index, line in enumerate(lines):
+        if index < _MOST_LINES:
+            sample.append(line)
+        elif (slot := generator.randrange(index + 1)) < _MOST_LINES:
+            sample[slot] = line
+    return sample
