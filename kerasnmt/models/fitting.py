@@ -45,6 +45,7 @@ class FittingModel(BuildsFromOneReplica):
         """`accumulation_steps` takes each batch in that many parts, for the same update in less
         memory. Unlike the optimizer's `gradient_accumulation_steps`, it works under strategies."""
         check_integer("accumulation_steps", accumulation_steps, 1)
+        metrics, weighted_metrics = metrics or None, weighted_metrics or None
         super().compile(optimizer, loss, loss_weights, metrics, weighted_metrics, *args, **kwargs)
         self._has_extras = bool(loss_weights or metrics or weighted_metrics)
         self.accumulation_steps = accumulation_steps
@@ -57,6 +58,11 @@ class FittingModel(BuildsFromOneReplica):
     def get_compile_config(self) -> dict[str, Any] | None:
         config = super().get_compile_config()
         return config and {**config, "accumulation_steps": self.accumulation_steps}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras leaves a model uncompiled on loading if it has a `compile` of its own.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
 
     def summed_losses(
         self, inputs: Any, targets: tf.Tensor, weights: tf.Tensor, smoothing: float, seed: tf.Tensor
