@@ -17,11 +17,11 @@ struct Chunk {
 };
 
 // The keys of a sentence are its places in the first chunk, then in the second, and so on.
-template <typename T>
+template <typename T, typename Stored = T>
 struct AttentionArgs {
   int64_t sentences, queries, keys, heads, head_size, chunk_count;
-  const T* query;          // [sentences, queries, width]
-  const Chunk<T>* chunks;  // [chunk_count]
+  const T* query;               // [sentences, queries, width]
+  const Chunk<Stored>* chunks;  // [chunk_count]
   const int32_t* origins;  // [sentences, chunk_count], each sentence's index in a chunk; or null
   const bool* visible;     // [visible_sentences, visible_queries, keys]
   int64_t visible_sentences, visible_queries;  // Each is 1 where all share the same.

@@ -9,7 +9,8 @@
 namespace kerasnmt {
 namespace {
 
-// `chunks` is a TensorList. An empty `origins` or `bias` stands for none.
+// `chunks` is a TensorList. An empty `origins` or `bias` stands for none. The chunks have the
+// query's dtype unless `bfloat16_chunks`, which only the CPU kernel takes.
 REGISTER_OP("KerasnmtAttend")
     .Input("query: T")
     .Input("chunks: variant")
@@ -18,6 +19,7 @@ REGISTER_OP("KerasnmtAttend")
     .Input("bias: float")
     .Attr("heads: int >= 1")
     .Attr("with_weights: bool = false")
+    .Attr("bfloat16_chunks: bool = false")
     .Attr("T: {float, half, bfloat16}")
     .Output("context: T")
     .Output("weights: float")
@@ -36,18 +38,18 @@ int64_t OneOr(const tf::Tensor& tensor, int dimension, int64_t size) {
   return tensor.dims() > dimension && tensor.dim_size(dimension) == 1 ? 1 : size;
 }
 
-template <typename T>
-absl::Status ReadChunks(const tf::Tensor& input, tf::DataType dtype, AttentionArgs<T>* args,
-                        std::vector<Chunk<T>>* chunks) {
+template <typename T, typename Stored>
+absl::Status ReadChunks(const tf::Tensor& input, tf::DataType dtype, AttentionArgs<T, Stored>* args,
+                        std::vector<Chunk<Stored>>* chunks) {
   TF_RETURN_IF_ERROR(CheckShape("chunks", input, {}));
   const auto* list = Data<tf::Variant>(input)->get<tf::TensorList>();
   if (!list) return Invalid("chunks must be a TensorList");
   chunks->reserve(list->tensors().size());
   args->keys = 0;
   for (const tf::Tensor& chunk : list->tensors()) {
-    if (chunk.dtype() != dtype) return Invalid("each chunk must have the query's dtype");
+    if (chunk.dtype() != dtype) return Invalid("each chunk must be ", tf::DataTypeString(dtype));
     TF_RETURN_IF_ERROR(CheckShape("each chunk", chunk, {kAnySize, kAnySize, 2 * args->Width()}));
-    chunks->push_back({Data<T>(chunk), chunk.dim_size(0), chunk.dim_size(1)});
+    chunks->push_back({Data<Stored>(chunk), chunk.dim_size(0), chunk.dim_size(1)});
     args->keys += chunk.dim_size(1);
   }
   args->chunks = chunks->data();
@@ -55,9 +57,9 @@ absl::Status ReadChunks(const tf::Tensor& input, tf::DataType dtype, AttentionAr
   return absl::OkStatus();
 }
 
-template <typename T>
+template <typename T, typename Stored>
 absl::Status ReadView(const tf::Tensor& origins, const tf::Tensor& visible, const tf::Tensor& bias,
-                      AttentionArgs<T>* args) {
+                      AttentionArgs<T, Stored>* args) {
   args->origins = origins.NumElements() > 0 ? Data<int32_t>(origins) : nullptr;
   if (args->origins) {
     TF_RETURN_IF_ERROR(CheckShape("origins", origins, {args->sentences, args->chunk_count}));
@@ -73,8 +75,8 @@ absl::Status ReadView(const tf::Tensor& origins, const tf::Tensor& visible, cons
   return CheckShape("bias", bias, {args->heads, args->bias_queries, args->keys});
 }
 
-template <typename T>
-absl::Status CheckOrigins(const AttentionArgs<T>& args) {
+template <typename T, typename Stored>
+absl::Status CheckOrigins(const AttentionArgs<T, Stored>& args) {
   for (int64_t sentence = 0; sentence < args.sentences; ++sentence) {
     for (int64_t c = 0; c < args.chunk_count; ++c) {
       const int64_t origin = args.Origin(sentence, c);
@@ -91,20 +93,26 @@ class AttendOp : public tf::OpKernel {
   explicit AttendOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("heads", &heads_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("with_weights", &with_weights_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("bfloat16_chunks", &halved_));
   }
 
   void Compute(tf::OpKernelContext* ctx) override {
-    AttentionArgs<float> args;
-    std::vector<Chunk<float>> chunks;
+    halved_ ? AttendOver<uint16_t>(ctx) : AttendOver<float>(ctx);
+  }
+
+  template <typename Stored>
+  void AttendOver(tf::OpKernelContext* ctx) {
+    AttentionArgs<float, Stored> args;
+    std::vector<Chunk<Stored>> chunks;
     OP_REQUIRES_OK(ctx, Prepare(ctx, &args, &chunks));
     OP_REQUIRES_OK(ctx, CheckOrigins(args));
     cpu::Attend(CpuWorkers(ctx), args);
   }
 
  protected:
-  template <typename T>
-  absl::Status Prepare(tf::OpKernelContext* ctx, AttentionArgs<T>* args,
-                       std::vector<Chunk<T>>* chunks) const {
+  template <typename T, typename Stored>
+  absl::Status Prepare(tf::OpKernelContext* ctx, AttentionArgs<T, Stored>* args,
+                       std::vector<Chunk<Stored>>* chunks) const {
     const tf::Tensor& query = ctx->input(0);
     TF_RETURN_IF_ERROR(CheckShape("query", query, {kAnySize, kAnySize, kAnySize}));
     if (query.dim_size(2) == 0 || query.dim_size(2) % heads_) {
@@ -115,7 +123,8 @@ class AttendOp : public tf::OpKernel {
     args->heads = heads_;
     args->head_size = query.dim_size(2) / heads_;
     args->query = Data<T>(query);
-    TF_RETURN_IF_ERROR(ReadChunks(ctx->input(1), query.dtype(), args, chunks));
+    TF_RETURN_IF_ERROR(
+        ReadChunks(ctx->input(1), halved_ ? tf::DT_BFLOAT16 : query.dtype(), args, chunks));
     TF_RETURN_IF_ERROR(ReadView(ctx->input(2), ctx->input(3), ctx->input(4), args));
     TF_RETURN_IF_ERROR(AllocateOutput(ctx, 0, query.shape().dim_sizes(), &args->context));
     const int64_t keys = with_weights_ ? args->keys : 0;
@@ -127,7 +136,7 @@ class AttendOp : public tf::OpKernel {
 
  private:
   int64_t heads_;
-  bool with_weights_;
+  bool with_weights_, halved_;
 };
 
 REGISTER_KERNEL_BUILDER(Name("KerasnmtAttend").Device(tf::DEVICE_CPU).TypeConstraint<float>("T"),

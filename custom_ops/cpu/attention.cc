@@ -19,21 +19,33 @@ namespace kerasnmt::cpu::HWY_NAMESPACE {
 // Keys go four at a time: one load of the query serves them all, and one of the context.
 constexpr int64_t kGroup = 4;
 
+template <typename Stored>
+using Args = AttentionArgs<float, Stored>;
+
+HWY_INLINE Vector Widen(Vector floats) { return floats; }
+
+HWY_INLINE Vector Widen(hn::Vec<hn::Rebind<uint16_t, Floats>> bfloat16s) {
+  const auto bits = hn::PromoteTo(hn::RebindToUnsigned<Floats>(), bfloat16s);
+  return hn::BitCast(Floats(), hn::ShiftLeft<16>(bits));
+}
+
 // The keys that one query sees, padded to whole groups with repeats that get no weight.
+template <typename Stored>
 struct Seen {
-  std::vector<const float*> rows;  // Each holds a key, then its value.
-  std::vector<int64_t> indices;    // Not padded.
-  std::vector<float> scores;       // [heads, stride]
+  std::vector<const Stored*> rows;  // Each holds a key, then its value.
+  std::vector<int64_t> indices;     // Not padded.
+  std::vector<float> scores;        // [heads, stride]
   int64_t stride;
 };
 
-void FindSeen(const AttentionArgs<float>& args, int64_t sentence, int64_t query, Seen& seen) {
+template <typename Stored>
+void FindSeen(const Args<Stored>& args, int64_t sentence, int64_t query, Seen<Stored>& seen) {
   seen.rows.clear();
   seen.indices.clear();
   const bool* visible = args.Visible(sentence, query);
   int64_t key = 0;
   for (int64_t c = 0; c < args.chunk_count; ++c) {
-    const Chunk<float>& chunk = args.chunks[c];
+    const Chunk<Stored>& chunk = args.chunks[c];
     const int64_t first = args.Origin(sentence, c) * chunk.places;
     for (int64_t place = 0; place < chunk.places; ++place, ++key) {
       if (!visible[key]) continue;
@@ -61,19 +73,20 @@ HWY_INLINE void StoreSums(Vector a, Vector b, Vector c, Vector e, float* sums) {
   hn::StoreU(total, four, sums);
 }
 
-void ScoreKeys(const AttentionArgs<float>& args, const float* query, Seen& seen) {
+template <typename Stored>
+void ScoreKeys(const Args<Stored>& args, const float* query, Seen<Stored>& seen) {
   const Floats d;
   for (size_t key = 0; key < seen.rows.size(); key += kGroup) {
-    const float *k0 = seen.rows[key], *k1 = seen.rows[key + 1], *k2 = seen.rows[key + 2],
-                *k3 = seen.rows[key + 3];
+    const Stored *k0 = seen.rows[key], *k1 = seen.rows[key + 1], *k2 = seen.rows[key + 2],
+                 *k3 = seen.rows[key + 3];
     for (int64_t head = 0; head < args.heads; ++head) {
       Vector s0 = hn::Zero(d), s1 = s0, s2 = s0, s3 = s0;
       ForEachVector(head * args.head_size, (head + 1) * args.head_size, [&](auto part) HWY_ATTR {
         const Vector q = part.Load(query);
-        s0 = hn::MulAdd(q, part.Load(k0), s0);
-        s1 = hn::MulAdd(q, part.Load(k1), s1);
-        s2 = hn::MulAdd(q, part.Load(k2), s2);
-        s3 = hn::MulAdd(q, part.Load(k3), s3);
+        s0 = hn::MulAdd(q, Widen(part.Load(k0)), s0);
+        s1 = hn::MulAdd(q, Widen(part.Load(k1)), s1);
+        s2 = hn::MulAdd(q, Widen(part.Load(k2)), s2);
+        s3 = hn::MulAdd(q, Widen(part.Load(k3)), s3);
       });
       StoreSums(s0, s1, s2, s3, &seen.scores[head * seen.stride + key]);
     }
@@ -81,7 +94,8 @@ void ScoreKeys(const AttentionArgs<float>& args, const float* query, Seen& seen)
 }
 
 // Turns one head's dot products into weights.
-void Softmax(const AttentionArgs<float>& args, int64_t head, int64_t query, Seen& seen) {
+template <typename Stored>
+void Softmax(const Args<Stored>& args, int64_t head, int64_t query, Seen<Stored>& seen) {
   const Floats d;
   const int64_t count = seen.indices.size(), lanes = hn::Lanes(d);
   float* scores = &seen.scores[head * seen.stride];
@@ -112,26 +126,28 @@ void Softmax(const AttentionArgs<float>& args, int64_t head, int64_t query, Seen
   }
 }
 
-void AddValues(const AttentionArgs<float>& args, const Seen& seen, float* context) {
+template <typename Stored>
+void AddValues(const Args<Stored>& args, const Seen<Stored>& seen, float* context) {
   const Floats d;
   const int64_t width = args.Width();
   for (size_t key = 0; key < seen.rows.size(); key += kGroup) {
-    const float *v0 = seen.rows[key] + width, *v1 = seen.rows[key + 1] + width,
-                *v2 = seen.rows[key + 2] + width, *v3 = seen.rows[key + 3] + width;
+    const Stored *v0 = seen.rows[key] + width, *v1 = seen.rows[key + 1] + width,
+                 *v2 = seen.rows[key + 2] + width, *v3 = seen.rows[key + 3] + width;
     for (int64_t head = 0; head < args.heads; ++head) {
       const float* weights = &seen.scores[head * seen.stride + key];
       const Vector w0 = hn::Set(d, weights[0]), w1 = hn::Set(d, weights[1]),
                    w2 = hn::Set(d, weights[2]), w3 = hn::Set(d, weights[3]);
       ForEachVector(head * args.head_size, (head + 1) * args.head_size, [&](auto part) HWY_ATTR {
-        const Vector a = hn::MulAdd(w0, part.Load(v0), hn::Mul(w1, part.Load(v1)));
-        const Vector b = hn::MulAdd(w2, part.Load(v2), part.Load(context));
-        part.Store(hn::Add(a, hn::MulAdd(w3, part.Load(v3), b)), context);
+        const Vector a = hn::MulAdd(w0, Widen(part.Load(v0)), hn::Mul(w1, Widen(part.Load(v1))));
+        const Vector b = hn::MulAdd(w2, Widen(part.Load(v2)), part.Load(context));
+        part.Store(hn::Add(a, hn::MulAdd(w3, Widen(part.Load(v3)), b)), context);
       });
     }
   }
 }
 
-void WriteMeanWeights(const AttentionArgs<float>& args, const Seen& seen, float* weights) {
+template <typename Stored>
+void WriteMeanWeights(const Args<Stored>& args, const Seen<Stored>& seen, float* weights) {
   std::fill_n(weights, args.keys, 0.0f);
   for (int64_t head = 0; head < args.heads; ++head) {
     for (size_t i = 0; i < seen.indices.size(); ++i) {
@@ -140,9 +156,10 @@ void WriteMeanWeights(const AttentionArgs<float>& args, const Seen& seen, float*
   }
 }
 
-void AttendQueries(const AttentionArgs<float>& args, int64_t sentence, int64_t first, int64_t end) {
-  thread_local Seen scratch;
-  Seen& seen = scratch;
+template <typename Stored>
+void AttendQueries(const Args<Stored>& args, int64_t sentence, int64_t first, int64_t end) {
+  thread_local Seen<Stored> scratch;
+  Seen<Stored>& seen = scratch;
   for (int64_t query = first; query < end; ++query) {
     if (query == first || args.visible_queries > 1) FindSeen(args, sentence, query, seen);
     const int64_t row = sentence * args.queries + query;
@@ -157,15 +174,25 @@ void AttendQueries(const AttentionArgs<float>& args, int64_t sentence, int64_t f
   }
 }
 
+void AttendFloat32(const Args<float>& args, int64_t sentence, int64_t first, int64_t end) {
+  AttendQueries(args, sentence, first, end);
+}
+
+void AttendBfloat16(const Args<uint16_t>& args, int64_t sentence, int64_t first, int64_t end) {
+  AttendQueries(args, sentence, first, end);
+}
+
 }  // namespace kerasnmt::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace kerasnmt::cpu {
 
-HWY_EXPORT(AttendQueries);
+HWY_EXPORT(AttendFloat32);
+HWY_EXPORT(AttendBfloat16);
 
-void Attend(const Workers& workers, const AttentionArgs<float>& args) {
+template <typename Args, typename Kernel>
+void AttendInBlocks(const Workers& workers, const Args& args, Kernel kernel) {
   // A sentence's beams share most of their keys, so they stay on one core.
   constexpr int64_t kQueries = 8;
   const int64_t blocks = (args.queries + kQueries - 1) / kQueries;
@@ -173,8 +200,16 @@ void Attend(const Workers& workers, const AttentionArgs<float>& args) {
   workers.ParallelFor(args.sentences * blocks, cost, [&](int64_t task) {
     const int64_t first = task % blocks * kQueries;
     const int64_t end = std::min(first + kQueries, args.queries);
-    HWY_DYNAMIC_DISPATCH(AttendQueries)(args, task / blocks, first, end);
+    kernel(args, task / blocks, first, end);
   });
+}
+
+void Attend(const Workers& workers, const AttentionArgs<float>& args) {
+  AttendInBlocks(workers, args, HWY_DYNAMIC_POINTER(AttendFloat32));
+}
+
+void Attend(const Workers& workers, const AttentionArgs<float, uint16_t>& args) {
+  AttendInBlocks(workers, args, HWY_DYNAMIC_POINTER(AttendBfloat16));
 }
 
 }  // namespace kerasnmt::cpu

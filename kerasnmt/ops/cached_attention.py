@@ -9,7 +9,12 @@ from kerasnmt.ops.kernels import Dropout, Memory, View
 class CachedAttention:
     """The attention half of `Kernels`, for inference only."""
 
+    # Rounding the float32 cache halves its size and the time that it takes to read.
+    bfloat16_chunks = False
+
     def remember(self, keys_values: tf.Tensor, heads: int, memory: Memory = None) -> Memory:
+        if self.bfloat16_chunks:
+            keys_values = tf.cast(keys_values, tf.bfloat16)
         if memory is None:
             memory = tf.raw_ops.EmptyTensorList(
                 element_shape=-1, max_num_elements=-1, element_dtype=keys_values.dtype
@@ -19,16 +24,16 @@ class CachedAttention:
     def attend(
         self, query: tf.Tensor, memory: Memory, view: View, heads: int, dropout: Dropout
     ) -> tf.Tensor:
-        return _attend(query, memory, view, heads, with_weights=False)[0]
+        return self._attend(query, memory, view, heads, with_weights=False)[0]
 
     def attention(self, query: tf.Tensor, memory: Memory, view: View, heads: int) -> tf.Tensor:
-        return _attend(query, memory, view, heads, with_weights=True)[1]
+        return self._attend(query, memory, view, heads, with_weights=True)[1]
 
-
-def _attend(
-    query: tf.Tensor, memory: Memory, view: View, heads: int, with_weights: bool
-) -> tuple[tf.Tensor, tf.Tensor]:
-    origins = tf.zeros([0, 0], tf.int32) if view.origins is None else view.origins
-    bias = tf.zeros([0, 0, 0]) if view.bias is None else view.bias
-    op = library.load().kerasnmt_attend
-    return op(query, memory, origins, view.visible, bias, heads=heads, with_weights=with_weights)
+    def _attend(
+        self, query: tf.Tensor, memory: Memory, view: View, heads: int, with_weights: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        origins = tf.zeros([0, 0], tf.int32) if view.origins is None else view.origins
+        bias = tf.zeros([0, 0, 0]) if view.bias is None else view.bias
+        return library.load().kerasnmt_attend(
+            query, memory, origins, view.visible, bias, heads, with_weights, self.bfloat16_chunks
+        )

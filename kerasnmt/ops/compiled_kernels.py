@@ -35,6 +35,7 @@ class CompiledKernels(CachedAttention):
     def __init__(self, precision: str, stored: Mapping[int, Int8Weights] | None = None) -> None:
         self._ops = library.load()
         self._precision = precision
+        self.bfloat16_chunks = precision != "float32"
         self._stored = stored or {}
         self._prepared: dict[tuple[int, int], _Packed] = {}
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from kerasnmt.checks import check_integer
 
 # A batch of long texts is cut short, so that memory does not grow with their length.
-_TOKENS_PER_TEXT = 128
+_TOKENS_PER_TEXT = 64
 
 Row = dict[str, Any]
 Progress = Callable[[int], object]
