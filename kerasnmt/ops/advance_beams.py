@@ -61,8 +61,9 @@ def standard(verdicts: Verdicts, results: Results, beam: int) -> tuple[Results, 
 
     reachable = tf.reduce_max(tf.where(alive, verdicts.bounds, -math.inf), axis=1)
     kept = tf.where(~verdicts.at_limit & (reachable > own.scores[:, -1]))[:, 0]
-    # top_k is stable, so this lists the live candidates in their order.
-    is_live, order = tf.math.top_k(tf.cast(tf.gather(alive, kept), tf.float32), beam)
+    # top_k is stable, so this lists the live candidates in their order. k may be below `beam`.
+    flags = tf.pad(tf.cast(tf.gather(alive, kept), tf.float32), [[0, 0], [0, beam]])
+    is_live, order = tf.math.top_k(flags, beam)
     chosen = tf.cast(tf.where(is_live > 0, order, order[:, :1]), tf.int64)
     chosen += kept[:, None] * tf.cast(k, tf.int64)
     log_probs = tf.gather(tf.reshape(verdicts.log_probs, [-1]), chosen)

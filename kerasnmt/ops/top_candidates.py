@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from kerasnmt.checks import check_integer
 from kerasnmt.ops import library
+
+# Stock top_k is far slower than reduce_max, so it only sees the blocks that can matter.
+_BLOCK = 64
+# Up to this many bans a row, taking spare tokens is cheaper than masking a copy of the logits.
+_FEW_BANS = 16
 
 
 class Extensions(NamedTuple):
@@ -35,15 +41,16 @@ def compiled(extensions: Extensions, k: int) -> Candidates:
 
 
 def standard(extensions: Extensions, k: int) -> Candidates:
-    logits, beam_log_probs = extensions.logits, extensions.beam_log_probs
-    sentences, beam = tf.shape(beam_log_probs)[0], tf.shape(beam_log_probs)[1]
-    rows = sentences * beam
-    normalizers = _normalizers(logits, extensions.normalize)
-    best, tokens = _best_tokens(extensions, k)
+    with tf.control_dependencies(_check_shapes(extensions, k)):
+        logits = tf.identity(extensions.logits)
+    sentences, beam = tf.unstack(tf.shape(extensions.beam_log_probs), 2)
+    normalizers = standard_normalizers(logits) if extensions.normalize else _zero_or_nan(logits)
+    best, tokens = _best_tokens(extensions._replace(logits=logits), k)
     shift = tf.where(normalizers > -math.inf, normalizers, 0.0)
-    log_probs = tf.reshape(beam_log_probs, [rows, 1]) + (best - shift[:, None])
+    log_probs = tf.reshape(extensions.beam_log_probs, [-1, 1]) + (best - shift[:, None])
 
-    valid = tf.reduce_all(log_probs < math.inf) & tf.reduce_all(normalizers < math.inf)
+    checked = (log_probs, normalizers, extensions.bias)
+    valid = tf.reduce_all([tf.reduce_all(each < math.inf) for each in checked if each is not None])
     with tf.control_dependencies([tf.Assert(valid, ["the logits contain NaN or +inf"])]):
         width = tf.shape(tokens)[1]
         log_probs, places = tf.math.top_k(tf.reshape(log_probs, [sentences, beam * width]), k)
@@ -53,21 +60,61 @@ def standard(extensions: Extensions, k: int) -> Candidates:
     return Candidates(log_probs, tokens, tf.cast(places // width, tf.int64), normalizers)
 
 
-def _normalizers(logits: tf.Tensor, normalize: bool) -> tf.Tensor:
-    """NaN or +inf for a row that holds either."""
-    if normalize:
-        return tf.reduce_logsumexp(logits, axis=1)
+def compiled_normalizers(logits: tf.Tensor) -> tf.Tensor:
+    """The log of each row's softmax denominator. Dead beams spare the op its ranking."""
+    dead = tf.fill([tf.shape(logits)[0], 1], -math.inf)
+    return compiled(Extensions(logits, dead, tf.zeros([1, 0], tf.int64)), 1).normalizers
+
+
+def standard_normalizers(logits: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_logsumexp(logits, axis=1)
+
+
+def masked(logits: tf.Tensor, banned: tf.Tensor) -> tf.Tensor:
+    """`logits` with -inf at the banned tokens."""
+    rows, vocab = tf.unstack(tf.shape(logits, tf.int64), 2)
+    banned = tf.broadcast_to(banned, [rows, tf.shape(banned, tf.int64)[1]])
+    places = tf.where((banned >= 0) & (banned < vocab))
+    targets = tf.stack([places[:, 0], tf.gather_nd(banned, places)], axis=1)
+    return tf.tensor_scatter_nd_update(logits, targets, tf.fill(tf.shape(places)[:1], -math.inf))
+
+
+def _check_shapes(extensions: Extensions, k: int) -> list[tf.Operation]:
+    """Broadcasting would otherwise let some wrong shapes through."""
+    for matrix in extensions[:3]:
+        tf.TensorShape(matrix.shape).assert_has_rank(2)
+    check_integer("k", k, 1)
+    shape = tf.shape(extensions.logits)
+    valid = (shape[0] == tf.size(extensions.beam_log_probs)) & (shape[1] > 0)
+    return [tf.Assert(valid, ["logits must have a row for each beam and a column, got", shape])]
+
+
+def _zero_or_nan(logits: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.reduce_all(logits < math.inf, axis=1), 0.0, math.nan)
 
 
 def _best_tokens(extensions: Extensions, k: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """At least k tokens a row. Taking spares and masking those saves a copy of the logits."""
+    """At least k tokens a row, among them the k best that are not banned."""
     logits, banned = extensions.logits, extensions.banned
     if extensions.bias is not None:
         logits += extensions.bias
-    wanted = k + tf.shape(banned)[1]
-    best, tokens = tf.math.top_k(logits, tf.minimum(wanted, tf.shape(logits)[1]))
-    tokens = tf.cast(tokens, tf.int64)
-    best = tf.where(tf.reduce_any(tokens[:, :, None] == banned[:, None, :], 2), -math.inf, best)
-    padding = [[0, 0], [0, wanted - tf.shape(best)[1]]]
-    return tf.pad(best, padding, constant_values=-math.inf), tf.pad(tokens, padding)
+    if banned.shape[1] is None or banned.shape[1] > _FEW_BANS:
+        return _top_k(masked(logits, banned), k)
+    best, tokens = _top_k(logits, k + banned.shape[1])
+    is_banned = tf.reduce_any(tokens[:, :, None] == banned[:, None, :], axis=2)
+    return tf.where(is_banned, -math.inf, best), tokens
+
+
+def _top_k(logits: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `tf.math.top_k`, but k may exceed the vocabulary, which -inf then extends."""
+    rows, vocab = tf.unstack(tf.shape(logits), 2)
+    count = (tf.maximum(vocab, k) + _BLOCK - 1) // _BLOCK
+    padded = tf.pad(logits, [[0, 0], [0, count * _BLOCK - vocab]], constant_values=-math.inf)
+    blocks = tf.reshape(padded, [rows, count, _BLOCK])
+    taken = tf.minimum(count, k)
+    # In rising order, the blocks still give ties to the lower index.
+    numbers = -tf.math.top_k(-tf.math.top_k(tf.reduce_max(blocks, 2), taken)[1], taken)[0]
+    values = tf.reshape(tf.gather(blocks, numbers, batch_dims=1), [rows, taken * _BLOCK])
+    best, places = tf.math.top_k(values, k)
+    tokens = tf.gather(numbers, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
+    return best, tf.cast(tokens, tf.int64)
