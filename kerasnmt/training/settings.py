@@ -106,6 +106,11 @@ class TrainingSettings:
             check_number(name, value, 0)
         if self.start_from and (fixed := self._given(*NETWORK_FIELDS)):
             raise ValueError(f"{next(iter(fixed))} cannot change in a model that is fine-tuned")
+        preset = self.over_preset()
+        if preset.hidden_size % preset.num_heads:
+            raise ValueError(
+                f"num_heads={preset.num_heads} must divide hidden_size={preset.hidden_size}"
+            )
 
     def _check_files(self) -> None:
         training = set(self._given("source", "target", "text"))
