@@ -1,29 +1,53 @@
 """The names that `kerasnmt` exposes."""
 
 from kerasnmt.layers.config import TransformerConfig
+from kerasnmt.layers.recurrent import RecurrentDecoder
+from kerasnmt.models.ensemble import Ensemble
 from kerasnmt.models.loss import Perplexity, SequenceCrossEntropy
+from kerasnmt.models.lstm import LSTMEncoderDecoder
 from kerasnmt.models.transformer import Transformer
 from kerasnmt.search.cache import PerSentence
+from kerasnmt.search.hooks import Paths, SearchHooks
 from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.search.output_ids import OutputIds
+from kerasnmt.search.path_scorer import LibraryScorer
+from kerasnmt.search.scorers import ensemble_step
+from kerasnmt.search.single_step import backtrack, beam_step
+from kerasnmt.text.glossary import Glossary
 from kerasnmt.text.screening import RefusedText
 from kerasnmt.text.tokenizer import MarianTokenizer, SentencePieceTokenizer
 from kerasnmt.training.adam import FusedAdam
 from kerasnmt.training.schedule import WarmupSchedule
 from kerasnmt.translation.hypothesis import Hypothesis
+from kerasnmt.translation.pictures import attention_picture
+from kerasnmt.translation.shortlist import Shortlist
 from kerasnmt.translator import Translator
 
 __all__ = [
+    "Ensemble",
     "FusedAdam",
+    "Glossary",
     "Hypothesis",
+    "LSTMEncoderDecoder",
+    "LibraryScorer",
     "MarianTokenizer",
+    "OutputIds",
+    "Paths",
     "PerSentence",
     "Perplexity",
+    "RecurrentDecoder",
     "RefusedText",
+    "SearchHooks",
     "SentencePieceTokenizer",
     "SequenceBeamSearch",
     "SequenceCrossEntropy",
+    "Shortlist",
     "Transformer",
     "TransformerConfig",
     "Translator",
     "WarmupSchedule",
+    "attention_picture",
+    "backtrack",
+    "beam_step",
+    "ensemble_step",
 ]

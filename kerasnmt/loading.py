@@ -4,7 +4,6 @@ import json
 import os
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import keras
 
@@ -36,16 +35,9 @@ def _load_keras(path: Path) -> Translator:
         found = stored.get("class_name") if isinstance(stored, dict) else None
         raise ValueError(f"{path} holds a {found} model, not a kerasnmt Translator")
     check_format_version(stored["config"].get("format_version"))
-    _check_classes(stored["config"], path)
     try:
         return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (zipfile.BadZipFile, KeyError, OSError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: {str(error).splitlines()[0][:200]}") from error
-
-
-def _check_classes(config: dict[str, Any], path: Path) -> None:
-    """Keras would import and call whatever the file names here."""
-    for part in ("model", "tokenizer"):
-        name = config.get(part, {}).get("registered_name")
-        if name is None or keras.saving.get_registered_object(name) is None:
-            raise ValueError(f"{path} has a {part} of unknown class {name}")
+        # Keras puts the whole config before the cause.
+        cause = str(error).rpartition("Exception encountered: ")[2].strip().partition("\n")[0]
+        raise ValueError(f"{path} is damaged: {cause[:200]}") from error

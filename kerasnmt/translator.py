@@ -1,7 +1,9 @@
 """A model together with its tokenizer: text in, text out."""
 
 import os
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -9,20 +11,18 @@ import numpy as np
 import tensorflow as tf
 
 from kerasnmt.checks import check_choice, check_integer
-from kerasnmt.models.predicting import SearchingModel
+from kerasnmt.models.ensemble import Ensemble
+from kerasnmt.models.predicting import SearchingModel, restore_model
 from kerasnmt.models.stored import StoredModel
 from kerasnmt.ops.choice import PRECISIONS
-from kerasnmt.text import screening
-from kerasnmt.text.lines import MAX_LINE_CHARACTERS
-from kerasnmt.text.screening import RefusedText, Tokenized
-from kerasnmt.text.tokenizer import Tokenizer
+from kerasnmt.text.tokenizer import Tokenizer, restore_tokenizer
 from kerasnmt.tracing import TraceCache
-from kerasnmt.translation.batching import Progress, Row, as_strings, plan_batches, run_batches
+from kerasnmt.translation.batching import Progress, Row, as_strings
+from kerasnmt.translation.documents import Documents
 from kerasnmt.translation.hypothesis import Hypothesis, read_hypotheses
 from kerasnmt.translation.options import Options
 from kerasnmt.translation.pipeline import Pipeline
-
-_TEXTS = tf.TensorSpec([None], tf.string)
+from kerasnmt.translation.runner import Runner
 
 
 @keras.saving.register_keras_serializable("kerasnmt")
@@ -36,6 +36,7 @@ class Translator(StoredModel):
         model: A translation or language model. Train it with `translator.model.fit`.
         tokenizer: Maps text to the model's ids.
         max_source_length: The most tokens in one sentence, the end token included.
+        split_length: A line of more tokens than this is split into sentences by default.
         precision: "float32", "bfloat16" or "int8", for inference. It is not saved.
     """
 
@@ -45,16 +46,19 @@ class Translator(StoredModel):
         tokenizer: Tokenizer,
         *,
         max_source_length: int = 1024,
+        split_length: int = 40,
         precision: str = "float32",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_integer("max_source_length", max_source_length, 2)
+        check_integer("split_length", split_length, 1)
         check_choice("precision", precision, PRECISIONS)
         _check_fit(model, tokenizer)
         self.model = model
         self.tokenizer = tokenizer
         self.max_source_length = max_source_length
+        self.split_length = split_length
         self.precision = precision
         self._traces = TraceCache()
         self.supports_jit = False
@@ -70,39 +74,74 @@ class Translator(StoredModel):
         translator.precision = precision
         return translator
 
+    @classmethod
+    def ensemble(
+        cls, members: Sequence["Translator"], weights: Sequence[float] | None = None
+    ) -> "Translator":
+        """Decodes with the weighted sum of the members' log-probabilities; see `Ensemble`."""
+        if len({member.tokenizer.fingerprint for member in members}) > 1:
+            raise ValueError(
+                "the models of an ensemble must have the same vocabulary, and these differ; "
+                "train the others with --vocab-from the first"
+            )
+        model = Ensemble([member.model for member in members], weights)
+        leader = max(members, key=lambda member: member.model.config.translates)
+        return cls(
+            model,
+            leader.tokenizer,
+            max_source_length=min(member.max_source_length for member in members),
+            split_length=leader.split_length,
+            precision=leader.precision,
+        )
+
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
             "model": keras.saving.serialize_keras_object(self.model),
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "max_source_length": self.max_source_length,
+            "split_length": self.split_length,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Translator":
         arguments = cls.constructor_arguments(config)
-        # keras.saving.save_model, unlike `save`, records how a fitted model was compiled.
-        arguments["model"] = {**arguments["model"], "compile_config": None}
-        for part in ("model", "tokenizer"):
-            arguments[part] = keras.saving.deserialize_keras_object(arguments[part])
+        arguments["model"] = restore_model(arguments["model"])
+        arguments["tokenizer"] = restore_tokenizer(arguments["tokenizer"])
         return cls(**arguments)
 
     def save(self, filepath: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """As in Keras, without the state of an optimizer that `model` was fitted with."""
-        if not self.model.compiled:
+        if not self.model.has_optimizer:
             return super().save(filepath, *args, **kwargs)
         copy = self.from_config(self.get_config())
         copy.model.set_weights(self.model.get_weights())
         return copy.save(filepath, *args, **kwargs)
 
+    def export(
+        self, filepath: str | os.PathLike[str], format: str = "tf_saved_model", **options: Any
+    ) -> Path:
+        """Writes the next numbered SavedModel under `filepath`. See docs/serving.md."""
+        from kerasnmt.serving.text import export_text  # It builds on this class.
+
+        check_choice("format", format, ["tf_saved_model"])
+        options.pop("verbose", None)
+        return export_text(self, filepath, **options)
+
     def pipeline(self, **options: Any) -> Pipeline:
         """The TensorFlow functions behind `translate` and `score`, for these options."""
-        limit = self.max_source_length
-        return Pipeline(self.model, self.tokenizer, limit, self.precision, Options(**options))
+        limits = (self.max_source_length, self.split_length)
+        return Pipeline(self.model, self.tokenizer, *limits, self.precision, Options(**options))
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
         """The best translation of each string in a tensor [batch]; "" for one that is refused."""
-        return self.pipeline().translate(texts)["text"][:, 0]
+        pipeline = self.pipeline()
+        method = Documents(pipeline) if self.model.config.translates else pipeline
+        return self._traces.get(
+            ("call", pipeline.identity),
+            lambda batch: method.translate(batch)["text"][:, 0],
+            tf.TensorSpec([None], tf.string),
+        )(tf.convert_to_tensor(texts, tf.string))
 
     def predict(self, x: Any, batch_size: int | None = None, *_: Any, **__: Any) -> list[str]:
         """`translate` or `generate`, for a list of strings or a `tf.data` set of them."""
@@ -135,14 +174,19 @@ class Translator(StoredModel):
         Args:
             batch_size: The most texts that are decoded together.
             progress: Called with the number of texts in each batch that is done.
+            **options: Any field of `Options`. `target_prefix` may be a list, one for each text.
 
         Raises:
             RefusedText: Before any decoding, if a text is too long or not valid Unicode.
         """
-        pipeline, strings = self.pipeline(**options), as_strings(texts)
-        batches = plan_batches(self._measure(pipeline, Pipeline.read_sources, strings), batch_size)
-        graph = self._trace(pipeline, Pipeline.translate, _TEXTS)
-        return [read_hypotheses(row) for row in run_batches(graph, [strings], batches, progress)]
+        columns = [as_strings(texts)]
+        if not isinstance(options.get("target_prefix", ""), str):
+            columns.append(as_strings(options.pop("target_prefix")))
+            if len(columns[0]) != len(columns[1]):
+                raise ValueError(f"got {len(columns[0])} texts but {len(columns[1])} prefixes")
+        pipeline = self.pipeline(**options)
+        rows = Runner(pipeline, self._traces, batch_size, progress).translate(columns)
+        return [read_hypotheses(row, pipeline.options.glossary is not None) for row in rows]
 
     def score(
         self, sources: Iterable[str], targets: Iterable[str] | None = None, **options: Any
@@ -164,7 +208,12 @@ class Translator(StoredModel):
         return float(np.exp(-total / sum(int(row["length"]) for row in rows)))
 
     def _best(self, texts: Iterable[str], **options: Any) -> list[str]:
-        return [found[0].text if found else "" for found in self.hypotheses(texts, **options)]
+        found = self.hypotheses(texts, **options)
+        for index, best in enumerate(found):
+            if best and best[0].missing_terms:
+                lacking = ", ".join(map(repr, best[0].missing_terms))
+                warnings.warn(f"the translation at index {index} lacks {lacking}", stacklevel=3)
+        return [each[0].text if each else "" for each in found]
 
     def _score(
         self,
@@ -178,38 +227,10 @@ class Translator(StoredModel):
         if self.model.config.translates == (targets is None):
             wanted = "sources and targets" if targets is None else "one list of texts"
             raise ValueError(f"a {self.model.config.transformer_type} model scores {wanted}")
-        pipeline = self.pipeline(**options)
         columns = [as_strings(texts) for texts in (sources, targets) if texts is not None]
         if len(columns[0]) != len(columns[-1]):
             raise ValueError(f"got {len(columns[0])} sources but {len(columns[-1])} targets")
-        lengths = self._measure(pipeline, Pipeline.read_targets, columns[-1])
-        if targets is None:
-            graph = self._trace(pipeline, Pipeline.score_texts, _TEXTS)
-        else:
-            lengths += self._measure(pipeline, Pipeline.read_sources, columns[0])
-            graph = self._trace(pipeline, Pipeline.score, _TEXTS, _TEXTS)
-        return run_batches(graph, columns, plan_batches(lengths, batch_size), progress)
-
-    def _trace(
-        self, pipeline: Pipeline, method: Callable[..., Any], *signature: tf.TensorSpec
-    ) -> Callable[..., Any]:
-        key = (method, pipeline, self.model.beam_search.settings)
-        return self._traces.get(key, lambda *inputs: method(pipeline, *inputs), *signature)
-
-    def _measure(
-        self, pipeline: Pipeline, read: Callable[..., Tokenized], strings: np.ndarray
-    ) -> np.ndarray:
-        """The token count of each text. Raises for the first text that is refused."""
-        ids, status = self._trace(pipeline, read, _TEXTS)(tf.constant(strings, tf.string))
-        reasons = {
-            screening.INVALID: "is not valid Unicode",
-            screening.TOO_LONG: f"is over the limit of {self.max_source_length} tokens in a "
-            f"sentence or {MAX_LINE_CHARACTERS} characters in all",
-        }
-        for index, name in enumerate(status.numpy()):
-            if name.decode() in reasons:
-                raise RefusedText(index, reasons[name.decode()])
-        return np.diff(ids.row_splits.numpy())
+        return Runner(self.pipeline(**options), self._traces, batch_size, progress).score(columns)
 
 
 def _check_fit(model: SearchingModel, tokenizer: Tokenizer) -> None:

@@ -18,6 +18,9 @@ COMMANDS = (
     "generate",
     "score",
     "evaluate",
+    "export",
+    "shortlist",
+    "info",
 )
 
 

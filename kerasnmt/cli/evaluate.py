@@ -2,7 +2,7 @@
 
 import argparse
 
-from kerasnmt.cli import flags, score, streams
+from kerasnmt.cli import decoding_flags, flags, score, streams
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="13a",
         help="sacreBLEU's tokenizer; none for text that is tokenised already (default: 13a)",
     )
-    flags.add_search(parser)
+    decoding_flags.add_search(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.target} is empty")
     translator = flags.load_translator(args)
     if translator.model.config.translates and args.source is None:
-        raise ValueError(f"{args.model} is a translation model, so --source is needed")
+        raise ValueError("this is a translation model, so --source is needed")
     with (
         streams.progress_bar(len(columns[0])) as bar,
         streams.numbering_lines(args.source or args.target),

@@ -9,10 +9,34 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kerasnmt.translation.hypothesis import Hypothesis
 
+# JSON allows these unescaped, but some readers end a line at them.
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def _pairs(hypothesis: "Hypothesis") -> str:
+    return "" if hypothesis.alignment is None else f" ||| {hypothesis.alignment}"
+
+
+def _as_moses(hypotheses: Sequence["Hypothesis"], n_best: int, number: int) -> str:
+    def line(hypothesis: "Hypothesis") -> str:
+        totals = enumerate(hypothesis.scorer_log_probs or [])
+        features = " ".join(f"F{index}= {total:.6f}" for index, total in totals)
+        # As Moses escapes them, so that a text cannot add a field.
+        text = _one_line(hypothesis.text).replace("|", "&#124;")
+        return (
+            f"{number} ||| {text} ||| {features} ||| {hypothesis.score:.6f}{_pairs(hypothesis)}\n"
+        )
+
+    return "".join(map(line, hypotheses))
+
 
 def _as_text(hypotheses: Sequence["Hypothesis"], n_best: int, number: int) -> str:
     """Always `n_best` lines, whatever the model spelled and however many slots it filled."""
-    texts = [hypothesis.text.replace("\n", " ") for hypothesis in hypotheses]
+    texts = [_one_line(each.text) + _pairs(each) for each in hypotheses]
     return "".join(f"{text}\n" for text in texts + [""] * (n_best - len(texts)))
 
 
@@ -21,15 +45,23 @@ def _as_jsonl(hypotheses: Sequence["Hypothesis"], n_best: int, number: int) -> s
         {key: value for key, value in dataclasses.asdict(hypothesis).items() if value is not None}
         for hypothesis in hypotheses
     ]
-    return json.dumps({"hypotheses": records}, ensure_ascii=False) + "\n"
+    line = json.dumps({"hypotheses": records}, ensure_ascii=False)
+    return line.translate(_LINE_ENDS) + "\n"
 
 
 # (one input's hypotheses, how many were asked for, the input's number from 0) -> lines
 FORMATS: dict[str, Callable[[Sequence["Hypothesis"], int, int], str]] = {
     "text": _as_text,
     "jsonl": _as_jsonl,
+    "moses": _as_moses,
 }
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, default="text", help="(default: text)")
+
+
+def complete_options(args: argparse.Namespace) -> None:
+    """Asks for what the format shows."""
+    if args.format != "text":
+        args.options = {**args.options, "explain": True}

@@ -2,7 +2,7 @@
 
 import argparse
 
-from kerasnmt.cli import flags, formats, streams
+from kerasnmt.cli import decoding_flags, flags, formats, streams
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,13 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--prompt", action="append", required=True, metavar="TEXT", help="may be repeated"
     )
     formats.add_format(parser)
-    flags.add_search(parser)
+    decoding_flags.add_search(parser, translates=False)
 
 
 def run(args: argparse.Namespace) -> None:
+    formats.complete_options(args)
     translator = flags.load_translator(args)
     if translator.model.config.translates:
-        raise ValueError(f"{args.model} is a translation model; use `kerasnmt translate`")
+        raise ValueError("this is a translation model; use `kerasnmt translate`")
     render, n_best = formats.FORMATS[args.format], args.options.get("n_best", 1)
     found = translator.hypotheses(args.prompt, **args.options)
     with streams.open_output("-") as output:

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from kerasnmt.cli import flags, startup
-from kerasnmt.training.settings import PRECISIONS, PRESETS, TrainingSettings
+from kerasnmt.training.settings import ARCHITECTURES, PRECISIONS, PRESETS, TrainingSettings
 
 _FILE: dict[str, Any] = {"metavar": "F"}
 _COUNT: dict[str, Any] = {"type": flags.positive_integer, "metavar": "N"}
@@ -31,10 +31,12 @@ _GROUPS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
         ("--max-length", _COUNT, "longer lines, in tokens, are left out"),
     ],
     "model (other defaults are the preset's)": [
+        ("--architecture", {"choices": ARCHITECTURES}, "the kind of network"),
         ("--preset", {"choices": PRESETS}, "the size, and training settings to suit it"),
         ("--from", {"dest": "start_from", "metavar": "MODEL"}, "fine-tunes this model"),
         ("--vocab-size", _COUNT, "the most pieces to learn"),
         ("--vocab-type", {"choices": ("bpe", "unigram")}, "SentencePiece's algorithm"),
+        ("--vocab-from", {"metavar": "MODEL"}, "takes this model's vocabulary, for an ensemble"),
         ("--layers", _COUNT, "in the encoder and in the decoder"),
         ("--hidden-size", _COUNT, "the width of the network"),
         ("--filter-size", _COUNT, "the width inside feed-forward layers"),

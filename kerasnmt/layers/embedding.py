@@ -30,9 +30,9 @@ class Embedding(NetworkLayer):
             x *= tf.cast(ids[..., None] != self.config.padding_value, x.dtype)
         return x * self.config.hidden_size**0.5 if self.config.scale_embeddings else x
 
-    def dense_weights(self) -> DenseWeights:
+    def dense_weights(self, outputs: tf.Tensor | None = None) -> DenseWeights:
         kernel = self.table if self.softmax is None else self.softmax
-        return DenseWeights(kernel, self.bias, transposed=True)
+        return DenseWeights(kernel, self.bias, transposed=True, outputs=outputs)
 
     def logits(self, hidden: tf.Tensor, kernels: Kernels) -> tf.Tensor:
         return tf.cast(kernels.dense(hidden, self.dense_weights()), tf.float32)

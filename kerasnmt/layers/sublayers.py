@@ -13,12 +13,21 @@ from kerasnmt.layers.weighted import NetworkLayer, Norm, Projection
 from kerasnmt.ops.kernels import Kernels, Memory, View
 
 
+@dataclasses.dataclass(eq=False)
+class AttentionWatch:
+    """Receives one block's attention, averaged over heads."""
+
+    block: int
+    weights: Any = None  # float32 [sentences, queries, keys]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Context:
     """What one kind of attention reads: a memory for each block, and the view onto them."""
 
     view: View
     memories: Sequence[Memory] | None = None
+    watch: AttentionWatch | None = None
 
     def memory(self, block: int) -> Memory:
         return None if self.memories is None else self.memories[block]
@@ -80,7 +89,10 @@ class Attention(Sublayer):
             memory = self.remember(inner, kernels, memory)
         dropout = functools.partial(self.drop_inner, kernels=kernels, training=training)
         query = self.query(inner, kernels=kernels)
-        inner = kernels.attend(query, memory, context.view, self.config.num_heads, dropout)
+        looking = (query, memory, context.view, self.config.num_heads)
+        if context.watch and context.watch.block == block:
+            context.watch.weights = kernels.attention(*looking)
+        inner = kernels.attend(*looking, dropout)
         return self.leave(x, inner, kernels, training), memory
 
 

@@ -5,16 +5,16 @@ place for every beam. A beam's history is then its row of `visible`, which marks
 its ancestors wrote. That mask is the only thing the search has to reorder.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from kerasnmt.layers.embedding import Embedding
 from kerasnmt.layers.stack import Stack
-from kerasnmt.layers.sublayers import Context
+from kerasnmt.layers.sublayers import AttentionWatch, Context
 from kerasnmt.ops.kernels import Kernels, Memory, View
-from kerasnmt.search.beam_search import StepFn
-from kerasnmt.search.cache import PerSentence
+from kerasnmt.search.cache import Cache, PerSentence
+from kerasnmt.search.scorers import ATTENTION, StepFn
 
 
 class SourceState(NamedTuple):
@@ -38,15 +38,37 @@ class Decoding(NamedTuple):
     """The arguments of a search."""
 
     initial_ids: tf.Tensor  # int32 [batch]
-    cache: DecoderCache
+    cache: Cache
     symbols_to_logits_fn: StepFn
 
 
+class Request(NamedTuple):
+    """What a search wants of a model's step function."""
+
+    kernels: Kernels
+    outputs: tf.Tensor | None = None  # int32 [n]: the only ids that get logits
+    attention: bool = False
+
+    def answer(
+        self, logits: tf.Tensor, cache: Cache, watch: AttentionWatch | None
+    ) -> tuple[Any, ...]:
+        """What a step function returns, from tensors [sentences, beam, ...]."""
+        if watch is None:
+            return _as_rows(logits), cache
+        return _as_rows(logits), cache, {ATTENTION: _as_rows(watch.weights)}
+
+
+def _as_rows(x: tf.Tensor) -> tf.Tensor:
+    shape = tf.shape(x)
+    return tf.reshape(tf.cast(x, tf.float32), [shape[0] * shape[1], x.shape[2] or shape[2]])
+
+
 class StepDecoder:
-    def __init__(self, embedding: Embedding, decoder: Stack, kernels: Kernels) -> None:
-        self._embedding, self._decoder, self._kernels = embedding, decoder, kernels
-        self._config = decoder.config
-        kernels.prepare([*decoder.step_weights(), embedding.dense_weights()])
+    def __init__(self, embedding: Embedding, decoder: Stack, request: Request) -> None:
+        self._embedding, self._decoder, self._kernels = embedding, decoder, request.kernels
+        self._config, self._request = decoder.config, request
+        self._output = embedding.dense_weights(request.outputs)
+        self._kernels.prepare([*decoder.step_weights(), self._output])
 
     def after_source(self, source: Context) -> Decoding:
         batch = tf.shape(source.view.visible)[0]
@@ -91,10 +113,11 @@ class StepDecoder:
         shared = PerSentence(SentenceState(memories, origins, lengths, source))
         return Decoding(initial_ids, DecoderCache(visible, shared), self._step)
 
-    def _step(
-        self, ids: tf.Tensor, step: tf.Tensor, cache: DecoderCache
-    ) -> tuple[tf.Tensor, DecoderCache]:
+    def _step(self, ids: tf.Tensor, step: tf.Tensor, cache: DecoderCache) -> tuple[Any, ...]:
         state: SentenceState = cache.shared.value
+        # The last block's attention spreads over more of the source than the one before it.
+        block = max(self._config.decoder_depth - 2, 0)
+        watch = AttentionWatch(block) if self._request.attention and state.source else None
         sentences = tf.shape(state.origins)[0]
         tokens = tf.reshape(ids[:, -1], [sentences, -1])
         beam = tf.shape(tokens)[1]
@@ -114,19 +137,19 @@ class StepDecoder:
             self._embedding(tokens, kernels=self._kernels),
             positions=state.prompt_lengths + step,
             own=Context(view, state.memories),
-            source=_source_context(state),
+            source=_source_context(state, watch),
             kernels=self._kernels,
         )
-        logits = self._embedding.logits(hidden, self._kernels)
+        logits = self._kernels.dense(hidden, self._output)
         shared = PerSentence(state._replace(memories=memories, origins=origins))
-        return tf.reshape(logits, [-1, self._config.vocab_size]), DecoderCache(visible, shared)
+        return self._request.answer(logits, DecoderCache(visible, shared), watch)
 
 
-def _source_context(state: SentenceState) -> Context | None:
+def _source_context(state: SentenceState, watch: AttentionWatch | None) -> Context | None:
     if not state.source:
         return None
     memories, visible = state.source[0]
-    return Context(View(visible, None, state.origins[:, :1]), memories)
+    return Context(View(visible, None, state.origins[:, :1]), memories, watch)
 
 
 def _of_any_width(matrix: tf.Tensor) -> tf.Tensor:

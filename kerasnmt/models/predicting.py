@@ -1,21 +1,24 @@
 """`predict`, `generate` and `export` for a model that can start a search."""
 
+import os
+from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasnmt.checks import check_integer
+from kerasnmt.checks import check_choice, check_integer
 from kerasnmt.layers.config import TransformerConfig
-from kerasnmt.models.decoding import Decoding
+from kerasnmt.models.decoding import Decoding, Request
 from kerasnmt.models.fitting import FittingModel
 from kerasnmt.models.inputs import as_ids, is_pair
 from kerasnmt.models.stored import StoredModel
 from kerasnmt.ops.choice import inference_kernels
 from kerasnmt.ops.kernels import Kernels
-from kerasnmt.search.beam_search import SearchResult
 from kerasnmt.search.layer import SequenceBeamSearch
 from kerasnmt.search.settings import SearchSettings
+from kerasnmt.search.stage import SearchResult
 from kerasnmt.tracing import TraceCache
 
 
@@ -31,35 +34,75 @@ class SearchingModel(StoredModel, FittingModel):
         # Left as it is, the layer would take XLA from training too. See make_predict_function.
         self.beam_search.supports_jit = True
         self._traces = TraceCache()
+        self._predicts_with = self.beam_search.settings
         end = self.beam_search.settings.eos_id
         if beam_search is not None and end >= config.vocab_size:
             raise ValueError(f"eos_id={end} must be below vocab_size={config.vocab_size}")
 
-    def start_decoding(self, ids: Any, kernels: Kernels | None = None) -> Decoding:
+    @property
+    def has_optimizer(self) -> bool:
+        return self.compiled
+
+    def begin_decoding(self, ids: tf.Tensor, request: Request) -> Decoding:
         raise NotImplementedError
 
     def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         raise NotImplementedError
+
+    def start_decoding(
+        self,
+        ids: Any,
+        kernels: Kernels | None = None,
+        *,
+        outputs: tf.Tensor | None = None,
+        attention: bool = False,
+    ) -> Decoding:
+        """Reads sources or prompts, and returns initial ids, a cache and a step function."""
+        kernels = kernels or inference_kernels(self.beam_search.settings.ops, self.dtype_policy)
+        request = Request(kernels, outputs, attention)
+        return self.begin_decoding(as_ids(ids, self.config.padding_value), request)
 
     def search(
         self,
         ids: Any,
         *,
         settings: SearchSettings | None = None,
-        max_lengths: tf.Tensor | None = None,
         kernels: Kernels | None = None,
+        attention: bool = False,
+        **inputs: Any,
     ) -> SearchResult:
-        """Translates sources or continues prompts, as tensors. It runs inside `tf.function`."""
+        """Translates sources or continues prompts, as tensors. It runs inside `tf.function`.
+
+        Args:
+            attention: Adds `attention`, [batch, n_best, time, source time], to the result.
+            **inputs: Any field of `SearchInputs`.
+        """
         layer = self.beam_search if settings is None else SequenceBeamSearch.from_settings(settings)
-        kernels = kernels or inference_kernels(layer.settings.ops, self.dtype_policy)
-        initial_ids, cache, step_fn = self.start_decoding(ids, kernels)
-        return layer(
-            initial_ids,
-            cache=cache,
-            symbols_to_logits_fn=step_fn,
-            max_lengths=max_lengths,
-            padding_value=self.config.padding_value,
+        attends = attention or layer.settings.coverage_penalty > 0
+        if attends and not self.config.translates:
+            raise ValueError("alignments and coverage_penalty need a translation model")
+        shortlist = inputs.get("output_ids")
+        initial_ids, cache, step_fn = self.start_decoding(
+            ids,
+            kernels or inference_kernels(layer.settings.ops, self.dtype_policy),
+            outputs=shortlist and shortlist.ids,
+            attention=attends,
         )
+        padding = self.config.padding_value
+        found = layer(
+            initial_ids, cache, symbols_to_logits_fn=step_fn, padding_value=padding, **inputs
+        )
+        return {key: value for key, value in found.items() if attention or key != "attention"}
+
+    def export(
+        self, filepath: str | os.PathLike[str], format: str = "tf_saved_model", **options: Any
+    ) -> Path:
+        """Writes the next numbered SavedModel under `filepath`. See docs/serving.md."""
+        from kerasnmt.serving.ids import export_ids  # It builds on this class.
+
+        check_choice("format", format, ["tf_saved_model"])
+        options.pop("verbose", None)
+        return export_ids(self, filepath, **options)
 
     def generate(self, prompts: Any, batch_size: int = 32) -> dict[str, np.ndarray]:
         """Continues prompts of mixed lengths. The result holds the continuations alone."""
@@ -82,6 +125,9 @@ class SearchingModel(StoredModel, FittingModel):
         first = tf.nest.flatten(x)[0]
         if getattr(first, "shape", (None,))[0] == 0:
             return tf.nest.map_structure(np.asarray, self(x))
+        if self._predicts_with != self.beam_search.settings:
+            self._predicts_with = self.beam_search.settings
+            self.make_predict_function(force=True)
         found = super().predict(x, *args, **kwargs)
         if isinstance(found, tf.RaggedTensor):
             return found.to_tensor().numpy()
@@ -113,6 +159,15 @@ class SearchingModel(StoredModel, FittingModel):
         if isinstance(y_pred, dict):
             raise ValueError("train and evaluate on pairs: model.fit((source, target), target)")
         return super().compute_loss(x, y, y_pred, *args, **kwargs)
+
+
+def restore_model(stored: dict[str, Any]) -> SearchingModel:
+    """An uncompiled model. Keras's own deserializer would import whatever the file names."""
+    name = stored.get("registered_name")
+    kind = keras.saving.get_registered_object(name)
+    if not (isinstance(kind, type) and issubclass(kind, SearchingModel)):
+        raise ValueError(f"its model is of unknown class {name}")
+    return kind.from_config(stored["config"])
 
 
 def _trim(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -22,17 +22,17 @@ class CompiledOpsUnavailable(ImportError):
     """The op library is missing or does not fit this TensorFlow."""
 
 
-def built_against() -> str:
-    """The TensorFlow version that the library was compiled for."""
+def build_info() -> dict[str, str]:
+    """The `tensorflow` version that the library was compiled for, and its `cuda` targets."""
     if not (LIBRARY.exists() and BUILD_INFO.exists()):
         raise CompiledOpsUnavailable(f"kerasnmt was installed without compiled ops. {_REBUILD}")
-    return json.loads(BUILD_INFO.read_text())["tensorflow"]
+    return json.loads(BUILD_INFO.read_text())
 
 
 @functools.cache
 def load() -> ModuleType:
     # Loading a library built for another minor version can crash the process, so check first.
-    built = built_against()
+    built = build_info()["tensorflow"]
     if built.split(".")[:2] != tf.__version__.split(".")[:2]:
         raise CompiledOpsUnavailable(
             f"kerasnmt's ops were built for TensorFlow {built}, but {tf.__version__} is installed, "
@@ -44,6 +44,10 @@ def load() -> ModuleType:
         raise CompiledOpsUnavailable(
             f"kerasnmt's ops do not load and need a rebuild ({error.message}). {_REBUILD}"
         ) from error
+
+
+def has_gpu_kernels() -> bool:
+    return "GPU" in load().kerasnmt_kernel_devices(op="KerasnmtTopCandidates").numpy().astype(str)
 
 
 @functools.cache

@@ -1,32 +1,25 @@
 """The search loop."""
 
+import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from kerasnmt.ops import advance_beams, library, top_candidates
+from kerasnmt.ops import advance_beams, library
 from kerasnmt.ops.advance_beams import Results, Survivors, Verdicts
-from kerasnmt.ops.top_candidates import Candidates, Extensions
+from kerasnmt.ops.top_candidates import Candidates
 from kerasnmt.search import cache as caches
 from kerasnmt.search.cache import Cache
+from kerasnmt.search.choices import Choices
 from kerasnmt.search.loop import run_loop
+from kerasnmt.search.output_ids import OutputIds
+from kerasnmt.search.scorers import Extras, Mixture, StepFn, StepOutput
+from kerasnmt.search.scoring import Scoring
 from kerasnmt.search.settings import SearchSettings
-from kerasnmt.search.trail import Trail
-
-# (ids int32 [rows, step + 1], step int32 [], cache) -> (logits [rows, vocab], cache)
-StepFn = Callable[[tf.Tensor, tf.Tensor, Cache], tuple[tf.Tensor, Cache]]
-SearchResult = dict[str, tf.Tensor]
-
-
-class Beams(NamedTuple):
-    """The live hypotheses of the sentences still in the batch; rows = sentences * beam."""
-
-    origins: tf.Tensor  # int64 [sentences], each sentence's place in the original batch
-    log_probs: tf.Tensor  # float32 [sentences, beam], best first; -inf for a dead beam
-    nodes: tf.Tensor  # int64 [rows], the last node of each in the trail
-    generated: tf.Tensor  # int64 [rows, step]
+from kerasnmt.search.stage import Beams, Move, SearchResult, Stage, Step
+from kerasnmt.search.trail import Trail, UnexpectedRecords
 
 
 class SearchState(NamedTuple):
@@ -35,36 +28,49 @@ class SearchState(NamedTuple):
     results: Results
     trail: Trail
     cache: Cache
+    stages: list[Cache]  # each stage's own state
 
 
 class BeamSearch:
     """One search over one batch."""
 
     def __init__(
-        self, settings: SearchSettings, step_fn: StepFn, initial_ids: tf.Tensor, limits: tf.Tensor
+        self,
+        settings: SearchSettings,
+        step_fn: StepFn,
+        initial_ids: tf.Tensor,
+        limits: tf.Tensor,
+        stages: Sequence[Stage],
+        output_ids: OutputIds | None,
     ) -> None:
-        self._settings = settings
-        self._step_fn = step_fn
-        self._limits = limits  # int32 [batch], the longest hypothesis allowed
-        self._initial_ids = tf.tile(initial_ids[:, None], [1, settings.beam_size])
-        # Extending a beam only lowers its log-probability, so the largest penalty bounds its score.
-        self._largest_penalties = self._length_penalty(limits)[:, None]
-        compiled = library.use_compiled(settings.ops)
-        self._top_candidates = top_candidates.compiled if compiled else top_candidates.standard
-        self._advance_beams = advance_beams.compiled if compiled else advance_beams.standard
+        self._settings, self._step_fn = settings, step_fn
+        self._stages, self._output_ids = stages, output_ids
+        self._batch = tf.size(initial_ids)
+        self._initial_ids = tf.tile(initial_ids[:, None], [1, settings.beams])
+        self._scoring = Scoring(settings, limits, sum(stage.largest_gain for stage in stages))
+        self._compiled = library.use_compiled(settings.ops)
+        self._advance_beams = advance_beams.compiled if self._compiled else advance_beams.standard
 
     def run(self, cache: Cache, padding: int) -> SearchResult:
-        state = run_loop(lambda s: tf.size(s.beams.origins) > 0, self._advance, self._start(cache))
+        start = self._start(cache)
+        try:
+            state = run_loop(_any_sentence_left, self._advance, start)
+        except UnexpectedRecords as unexpected:
+            start = start._replace(trail=start.trail.expecting(unexpected.specs))
+            state = run_loop(_any_sentence_left, self._advance, start)
         scores, nodes, finished = state.results
-        ids, lengths = state.trail.read(nodes, padding)
-        return {"ids": ids, "lengths": lengths, "scores": scores, "finished": finished}
+        result = {**state.trail.read(nodes, padding), "scores": scores, "finished": finished}
+        for stage in self._stages:
+            result = stage.finish(result)
+        return result
 
     def _start(self, cache: Cache) -> SearchState:
-        batch, beam = tf.size(self._limits), self._settings.beam_size
+        batch, beam = self._batch, self._settings.beams
+        # The beams start out identical, so only one may offer candidates unless each draws its own.
+        others = 0.0 if self._settings.samples else -math.inf
         beams = Beams(
             origins=tf.range(tf.cast(batch, tf.int64)),
-            # The beams start out identical, so only one of them may offer candidates.
-            log_probs=tf.tile([[0.0] + [-math.inf] * (beam - 1)], [batch, 1]),
+            log_probs=tf.tile([[0.0] + [others] * (beam - 1)], [batch, 1]),
             nodes=tf.zeros([batch * beam], tf.int64),
             generated=tf.zeros([batch * beam, 0], tf.int64),
         )
@@ -72,57 +78,81 @@ class BeamSearch:
         results = Results(
             tf.fill(slots, -math.inf), tf.zeros(slots, tf.int64), tf.zeros(slots, tf.bool)
         )
-        cache = caches.repeat(cache, batch, beam)
-        return SearchState(tf.constant(0), beams, results, Trail.start(), cache)
+        own = [stage.start(batch) for stage in self._stages]
+        cache, own = caches.repeat((cache, own), batch, beam)
+        return SearchState(tf.constant(0), beams, results, Trail.start(), cache, own)
 
     def _advance(self, state: SearchState) -> SearchState:
-        logits, cache = self._step_fn(self._ids(state.beams), state.step, state.cache)
-        found = self._top_candidates(self._extensions(state, logits), self._settings.candidates)
-        results, survivors = self._advance_beams(
-            self._judge(state, found), state.results, self._settings.beam_size
-        )
-        tokens, rows = tf.reshape(found.tokens, [-1]), tf.reshape(found.rows, [-1])
-        trail = state.trail.extend(state.step, tokens, tf.gather(state.beams.nodes, rows))
-        beams, parents = _follow_survivors(state, survivors, tokens, rows)
-        any_left = tf.size(survivors.kept) < tf.size(state.beams.origins)
-        cache = caches.reorder(cache, parents, survivors.kept, any_left)
-        return SearchState(state.step + 1, beams, results, trail, cache)
+        stages = list(zip(self._stages, state.stages, strict=True))
+        step, cache = self._run_model(state, stages)
+        for stage, own in stages:
+            step = dataclasses.replace(step, choices=stage.restrict(step, own))
+        found = step.choices.best(self._settings.candidates)
+        for stage, own in stages:
+            found = stage.choose(step, own, found)
+        verdicts = self._judge(state, found)
+        for stage, own in stages:
+            verdicts = stage.judge(step, own, found, verdicts)
+        results, survivors = self._advance_beams(verdicts, state.results, self._settings.beams)
+        trail, move = _move(state, found, survivors, _records(step, stages, found))
+        followed = [stage.follow(step, own, move) for stage, own in stages]
+        cache = move.reorder(cache)
+        return SearchState(state.step + 1, move.beams, results, trail, cache, followed)
 
-    def _ids(self, beams: Beams) -> tf.Tensor:
+    def _run_model(
+        self, state: SearchState, stages: list[tuple[Stage, Cache]]
+    ) -> tuple[Step, Cache]:
+        beams = state.beams
         initial = tf.reshape(tf.gather(self._initial_ids, beams.origins), [-1, 1])
-        return tf.concat([initial, tf.cast(beams.generated, tf.int32)], axis=1)
+        ids = tf.concat([initial, tf.cast(beams.generated, tf.int32)], axis=1)
+        for stage, own in stages:
+            ids = stage.begin(state.step, beams, own, ids)
+        mixture, cache, extras = StepOutput.read(self._step_fn(ids, state.step, state.cache))
+        return Step(state.step, beams, extras, self._choices(state, mixture)), cache
 
-    def _extensions(self, state: SearchState, logits: tf.Tensor) -> Extensions:
-        settings = self._settings
-        logits = tf.cast(logits, tf.float32)
-        if logits.shape.rank not in (None, 2):
-            raise ValueError(f"the logits must have shape [rows, vocab], got {logits.shape}")
+    def _choices(self, state: SearchState, mixture: Mixture) -> Choices:
+        settings, output_ids = self._settings, self._output_ids
+        if output_ids is not None:
+            logits = (output_ids.restrict(each, state.beams.origins) for each in mixture.logits)
+            mixture = Mixture(tuple(logits), mixture.weights)
         allowed, barred = (
             tf.constant([[*settings.banned_ids, end]], tf.int64) for end in (-1, settings.eos_id)
         )
         banned = tf.where(state.step < settings.min_decode_length, barred, allowed)
-        return Extensions(tf.ensure_shape(logits, [None, None]), state.beams.log_probs, banned)
+        return Choices.start(mixture, state.beams.log_probs, banned, output_ids, self._compiled)
 
     def _judge(self, state: SearchState, found: Candidates) -> Verdicts:
         length, origins = state.step + 1, state.beams.origins
         return Verdicts(
             log_probs=found.log_probs,
-            scores=found.log_probs / self._length_penalty(length),
-            bounds=found.log_probs / tf.gather(self._largest_penalties, origins),
+            scores=self._scoring.scores(found.log_probs, length),
+            bounds=self._scoring.bounds(found.log_probs, length, origins),
             ends=found.tokens == self._settings.eos_id,
-            at_limit=tf.gather(self._limits, origins) <= length,
+            at_limit=tf.gather(self._scoring.limits, origins) <= length,
             origins=origins,
             first_node=state.trail.size,
         )
 
-    def _length_penalty(self, length: tf.Tensor) -> tf.Tensor:
-        return ((5.0 + tf.cast(length, tf.float32)) / 6.0) ** self._settings.alpha
+
+def _any_sentence_left(state: SearchState) -> tf.Tensor:
+    return tf.size(state.beams.origins) > 0
 
 
-def _follow_survivors(
-    state: SearchState, survivors: Survivors, tokens: tf.Tensor, rows: tf.Tensor
-) -> tuple[Beams, tf.Tensor]:
-    """The next step's beams, and the row of this step that each continues."""
+def _records(step: Step, stages: list[tuple[Stage, Cache]], found: Candidates) -> Extras:
+    """What each candidate leaves in the trail: the step function's extras and the stages' own."""
+    records = {name: tf.gather(value, found.rows) for name, value in step.extras.items()}
+    added = [item for stage, own in stages for item in stage.record(step, own, found).items()]
+    if taken := records.keys() & {"ids", "lengths", "scores", "finished", *dict(added)}:
+        raise ValueError(f"an extra cannot be called {min(taken)!r}, which the result already has")
+    return records | dict(added)
+
+
+def _move(
+    state: SearchState, found: Candidates, survivors: Survivors, records: Extras
+) -> tuple[Trail, Move]:
+    """Writes the candidates into the trail, and makes the next step's beams of the survivors."""
+    tokens, rows = tf.reshape(found.tokens, [-1]), tf.reshape(found.rows, [-1])
+    trail = state.trail.extend(state.step, tokens, tf.gather(state.beams.nodes, rows), records)
     chosen = tf.reshape(survivors.chosen, [-1])
     parents = tf.gather(rows, chosen)
     history = tf.gather(state.beams.generated, parents)
@@ -132,4 +162,5 @@ def _follow_survivors(
         nodes=chosen + tf.cast(state.trail.size, tf.int64),
         generated=tf.concat([history, tf.gather(tokens, chosen)[:, None]], axis=1),
     )
-    return beams, parents
+    any_left = tf.size(survivors.kept) < tf.size(state.beams.origins)
+    return trail, Move(found, beams, chosen, parents, survivors.kept, any_left)

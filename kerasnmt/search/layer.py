@@ -2,15 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import json
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from kerasnmt.search.beam_search import BeamSearch, SearchResult, StepFn
+from kerasnmt.search.beam_search import BeamSearch
 from kerasnmt.search.cache import Cache
+from kerasnmt.search.plan import SearchInputs, plan_stages
+from kerasnmt.search.scorers import StepFn
 from kerasnmt.search.settings import SearchSettings
+from kerasnmt.search.stage import SearchResult
 
 
 @keras.saving.register_keras_serializable("kerasnmt")
@@ -25,7 +29,7 @@ class SequenceBeamSearch(keras.layers.Layer):
         eos_id: The id that ends a hypothesis.
         n_best: Hypotheses returned for each sentence, at most `beam_size`.
         ops: "compiled", "standard" (stock TensorFlow ops only), or "auto".
-        banned_ids: Ids that are never generated.
+        **kwargs: Any other field of `SearchSettings`, and the arguments of a Keras layer.
     """
 
     def __init__(
@@ -37,20 +41,13 @@ class SequenceBeamSearch(keras.layers.Layer):
         eos_id: int = 2,
         n_best: int = 1,
         ops: str = "auto",
-        *,
-        banned_ids: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
+        names = kwargs.keys() & {field.name for field in dataclasses.fields(SearchSettings)}
+        controls = {name: kwargs.pop(name) for name in names}
         super().__init__(**kwargs)
         self.settings = SearchSettings(
-            beam_size=beam_size,
-            alpha=alpha,
-            max_decode_length=max_decode_length,
-            min_decode_length=min_decode_length,
-            eos_id=eos_id,
-            n_best=n_best,
-            ops=ops,
-            banned_ids=tuple(banned_ids),
+            beam_size, alpha, max_decode_length, min_decode_length, eos_id, n_best, ops, **controls
         )
         # The batch shrinks as sentences finish, which XLA cannot compile.
         self.supports_jit = False
@@ -61,8 +58,11 @@ class SequenceBeamSearch(keras.layers.Layer):
         return cls(**dataclasses.asdict(settings))
 
     def get_config(self) -> dict[str, Any]:
-        settings = dataclasses.asdict(self.settings)
-        return {**super().get_config(), **settings, "banned_ids": list(self.settings.banned_ids)}
+        # Keras would write each tuple as a record that only its own deserializer reads.
+        settings = json.loads(
+            json.dumps(dataclasses.asdict(self.settings), default=np.generic.item)
+        )
+        return {**super().get_config(), **settings}
 
     def __call__(
         self,
@@ -70,34 +70,41 @@ class SequenceBeamSearch(keras.layers.Layer):
         cache: Cache = None,
         *,
         symbols_to_logits_fn: StepFn,
-        max_lengths: Any = None,
         padding_value: int = 0,
+        **inputs: Any,
     ) -> SearchResult:
         """Searches from `initial_ids`, [batch].
 
         Args:
             cache: Any nest of [batch, ...] tensors, which the step function gets back per beam.
-            symbols_to_logits_fn: (ids, step, cache) -> (logits, cache).
-            max_lengths: A limit for each sentence, [batch], below `max_decode_length`.
+            symbols_to_logits_fn: (ids, step, cache) -> (logits, cache[, extras]).
             padding_value: What follows the end of a hypothesis in `ids`.
+            **inputs: Any field of `SearchInputs`.
 
         Returns:
             `ids` [batch, n_best, time], and `lengths`, `scores` and `finished` [batch, n_best].
+            Each extra comes back under its name as [batch, n_best, time, ...].
         """
         # Keras would cast the cache to the layer's dtype and refuse a None inside it, so it
         # travels in a closure.
-        run = functools.partial(self._run, cache, symbols_to_logits_fn, max_lengths, padding_value)
+        given = SearchInputs(**inputs)
+        run = functools.partial(self._run, cache, symbols_to_logits_fn, given, padding_value)
         return super().__call__(tf.cast(initial_ids, tf.int32), run=run)
 
     def call(self, initial_ids: tf.Tensor, *, run: functools.partial[SearchResult]) -> SearchResult:
+        if initial_ids.shape.rank != 1:
+            raise ValueError(f"initial_ids must have shape [batch], got {initial_ids.shape}")
+        if initial_ids.shape[0] == 0 and tf.executing_eagerly():
+            # No step will run, so only a trace can tell which extras the result has.
+            return tf.function(lambda: run(initial_ids), autograph=False)()
         return run(initial_ids)
 
     def _run(
-        self, cache: Cache, step_fn: StepFn, max_lengths: Any, padding: int, initial_ids: tf.Tensor
+        self, cache: Cache, step_fn: StepFn, inputs: SearchInputs, padding: int, ids: tf.Tensor
     ) -> SearchResult:
-        if initial_ids.shape.rank != 1:
-            raise ValueError(f"initial_ids must have shape [batch], got {initial_ids.shape}")
-        limits = tf.fill(tf.shape(initial_ids), self.settings.max_decode_length)
-        if max_lengths is not None:
-            limits = tf.minimum(limits, tf.maximum(tf.cast(max_lengths, tf.int32), 1))
-        return BeamSearch(self.settings, step_fn, initial_ids, limits).run(cache, padding)
+        limits = tf.fill(tf.shape(ids), self.settings.max_decode_length)
+        if inputs.max_lengths is not None:
+            limits = tf.minimum(limits, tf.maximum(tf.cast(inputs.max_lengths, tf.int32), 1))
+        stages = list(plan_stages(self.settings, inputs, limits))
+        search = BeamSearch(self.settings, step_fn, ids, limits, stages, inputs.output_ids)
+        return search.run(cache, padding)

@@ -20,6 +20,16 @@ def run_loop(
     First dimensions and empty dimensions are taken to vary. Every other stays static unless the
     body changes it, so layers inside a step function still see their feature sizes.
     """
+    if not tf.executing_eagerly():
+        return _trace_loop(goes_on, body, state)
+    while goes_on(state):
+        state = body(state)
+    return state
+
+
+def _trace_loop(
+    goes_on: Callable[[State], tf.Tensor], body: Callable[[State], State], state: State
+) -> State:
     leaves = tf.nest.flatten(state)
     places = [place for place, leaf in enumerate(leaves) if leaf is not None]
     shapes = [_first_guess(leaves[place]) for place in places]
@@ -33,7 +43,7 @@ def run_loop(
         tf.nest.assert_same_structure(state, after, check_types=False)
         outputs = [leaf for leaf in tf.nest.flatten(after) if leaf is not None]
         widened = [_widen(shape, leaf) for shape, leaf in zip(shapes, outputs, strict=True)]
-        if widened != shapes and not tf.executing_eagerly():
+        if widened != shapes:
             shapes[:] = widened
             raise _ShapesChanged
         return outputs

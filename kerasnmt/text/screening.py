@@ -6,11 +6,13 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kerasnmt.text.lines import MAX_LINE_CHARACTERS
+from kerasnmt.text.sentences import BLANK
 
 OK = "ok"
 EMPTY = "empty"
 INVALID = "invalid_utf8"
 TOO_LONG = "too_long"
+CROWDED = "too_many_constraints"
 
 
 class Screened(NamedTuple):
@@ -29,7 +31,7 @@ def screen(texts: tf.Tensor) -> Screened:
     texts = tf.where(huge, "", texts)
     valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8") == texts
     huge |= tf.strings.length(texts, "UTF8_CHAR") > MAX_LINE_CHARACTERS
-    blank = tf.strings.regex_full_match(texts, r"[\pZ\p{Cc}\p{Cf}]*")
+    blank = tf.strings.regex_full_match(texts, f"{BLANK}*")
     status = tf.where(huge, TOO_LONG, tf.where(valid, tf.where(blank, EMPTY, OK), INVALID))
     return Screened(tf.where(status == OK, texts, ""), status)
 
@@ -47,7 +49,12 @@ def tokenize_within(
 
 
 def is_refused(status: tf.Tensor) -> tf.Tensor:
-    return (status == INVALID) | (status == TOO_LONG)
+    return (status != OK) & (status != EMPTY)
+
+
+def worse(status: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """`status`, unless only the `other` is a refusal."""
+    return tf.where(is_refused(other) & ~is_refused(status), other, status)
 
 
 class RefusedText(ValueError):

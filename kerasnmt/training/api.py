@@ -4,6 +4,7 @@ from kerasnmt.training.averaging import WeightAverage
 from kerasnmt.training.batches import TokenBatches
 from kerasnmt.training.checkpoint import Checkpoint, NonFiniteLoss, StopOnNonFinite
 from kerasnmt.training.corpus import Corpus, read_examples
+from kerasnmt.training.lexicon import build_shortlist
 from kerasnmt.training.log import TrainingLog
 from kerasnmt.training.run import train
 from kerasnmt.training.settings import TrainingSettings
@@ -23,6 +24,7 @@ __all__ = [
     "TrainingSettings",
     "Validation",
     "WeightAverage",
+    "build_shortlist",
     "read_examples",
     "train",
     "train_vocabulary",

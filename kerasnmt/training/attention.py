@@ -2,16 +2,14 @@
 
 import numpy as np
 import tensorflow as tf
-from PIL import Image, ImageDraw, ImageFont
 
 from kerasnmt.ops.kernels import Dropout, Memory, View
 from kerasnmt.ops.standard_kernels import StandardKernels
-from kerasnmt.text.tokenizer import WORD_START
 from kerasnmt.training.corpus import Example
+from kerasnmt.translation.pictures import heat_map
 from kerasnmt.translator import Translator
 
-_CELL, _MARGIN, _MOST_TOKENS = 16, 100, 60
-_DARKEST = np.array([8, 48, 107])
+_MOST_TOKENS = 60
 
 
 class _Recorder(StandardKernels):
@@ -46,21 +44,4 @@ def attention_picture(translator: Translator, example: Example) -> np.ndarray | 
     across, down = ([pieces[index] for index in side] for side in (ids[0], ids[-1]))
     if len(ids) == 1:
         across = ["<start>", *down[:-1]]
-    cells = (255 - weights[..., None] * (255 - _DARKEST)).astype("uint8")
-    grid = Image.fromarray(cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1))
-    picture = Image.new("RGB", (_MARGIN + grid.width, _MARGIN + grid.height), "white")
-    picture.paste(grid, (_MARGIN, _MARGIN))
-    picture.paste(_labels(down, anchor_right=True), (0, _MARGIN))
-    picture.paste(_labels(across, anchor_right=False).rotate(90, expand=True), (_MARGIN, 0))
-    return np.asarray(picture)
-
-
-def _labels(pieces: list[str], anchor_right: bool) -> Image.Image:
-    strip = Image.new("RGB", (_MARGIN, _CELL * len(pieces)), "white")
-    # The font that comes with Pillow covers Latin-1.
-    draw, font = ImageDraw.Draw(strip), ImageFont.load_default_imagefont()
-    for row, piece in enumerate(pieces):
-        text = piece.replace(WORD_START, "_").encode("latin-1", "replace").decode("latin-1")
-        left = _MARGIN - 4 - draw.textlength(text, font) if anchor_right else 4
-        draw.text((left, row * _CELL + 2), text, "black", font)
-    return strip
+    return np.asarray(heat_map(weights, across, down))

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from kerasnmt.models.lstm import LSTMEncoderDecoder
 from kerasnmt.models.predicting import SearchingModel
 from kerasnmt.models.transformer import Transformer
 from kerasnmt.ops import library
@@ -13,7 +14,8 @@ from kerasnmt.training.settings import TrainingSettings
 
 def new_model(settings: TrainingSettings, tokenizer: Tokenizer) -> SearchingModel:
     preset = settings.over_preset()
-    return Transformer(
+    kind = {"transformer_type": "language_model"} if settings.text else {}
+    return (LSTMEncoderDecoder if settings.architecture == "lstm" else Transformer)(
         tokenizer.vocab_size,
         hidden_size=preset.hidden_size,
         num_heads=preset.num_heads,
@@ -23,10 +25,10 @@ def new_model(settings: TrainingSettings, tokenizer: Tokenizer) -> SearchingMode
         attention_dropout=preset.inner_dropout,
         ffn_dropout=preset.inner_dropout,
         padding_value=tokenizer.padding_id,
-        transformer_type="language_model" if settings.text else "translation",
         beam_search=SequenceBeamSearch(
             eos_id=tokenizer.eos_id, max_decode_length=settings.max_length
         ),
+        **kind,
     )
 
 

@@ -6,11 +6,12 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from kerasnmt.atomic import replacing
 from kerasnmt.text.lines import STANDARD_INPUT
-from kerasnmt.text.tokenizer import SentencePieceTokenizer
+from kerasnmt.text.tokenizer import SentencePieceTokenizer, Tokenizer
 from kerasnmt.training.cluster import Cluster
 from kerasnmt.training.corpus import Corpus, Example, read_examples
 from kerasnmt.training.folder import RunFolder
@@ -48,6 +49,18 @@ def first_translator(settings: TrainingSettings, folder: RunFolder, cluster: Clu
             wanted = "--source and --target" if settings.text else "--text"
             raise ValueError(f"{settings.start_from} is fine-tuned on {wanted}")
         return translator
+    tokenizer = (
+        Translator.load(settings.vocab_from).tokenizer
+        if settings.vocab_from
+        else _learned_tokenizer(settings, folder, cluster)
+    )
+    limit = max(1024, settings.max_length)
+    return Translator(new_model(settings, tokenizer), tokenizer, max_source_length=limit)
+
+
+def _learned_tokenizer(
+    settings: TrainingSettings, folder: RunFolder, cluster: Cluster
+) -> Tokenizer:
     if cluster.is_chief and not folder.vocabulary.exists():
         lines = itertools.chain.from_iterable(training_examples(settings, "vocabulary"))
         learned = train_vocabulary(lines, settings.over_preset().vocab_size, settings.vocab_type)
@@ -55,9 +68,13 @@ def first_translator(settings: TrainingSettings, folder: RunFolder, cluster: Clu
         with replacing(folder.vocabulary) as scratch:
             scratch.write_bytes(learned.model)
     pieces = cluster.from_chief(folder.vocabulary.read_bytes() if cluster.is_chief else b"")
-    tokenizer = SentencePieceTokenizer(pieces)
-    limit = max(1024, settings.max_length)
-    return Translator(new_model(settings, tokenizer), tokenizer, max_source_length=limit)
+    return SentencePieceTokenizer(pieces)
+
+
+def longest_usual_source(corpus: Corpus) -> int:
+    """The length that 99% of a sample of the sources keep to. A model handles longer ones badly."""
+    lengths = corpus.read_lengths(range(0, corpus.blocks, max(corpus.blocks // 1000, 1)))
+    return int(np.percentile(lengths[:, 0], 99))
 
 
 def tokenized_corpus(settings: TrainingSettings, path: Path, translator: Translator) -> Corpus:

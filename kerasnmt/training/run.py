@@ -85,6 +85,8 @@ class _Run:
         keras.utils.set_random_seed(settings.seed)
         self._translator = preparation.first_translator(settings, folder, cluster)
         corpus = preparation.tokenized_corpus(settings, folder.corpus, self._translator)
+        if not settings.start_from:
+            self._translator.split_length = preparation.longest_usual_source(corpus)
         self._preset = preset = settings.for_corpus(corpus.target_tokens)
         self._settings = settings
         self._batches = TokenBatches(corpus, preset.batch_tokens, settings.seed)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from kerasnmt.checks import check_choice, check_integer, check_number
 
+ARCHITECTURES = ("transformer", "lstm")
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 
 
@@ -58,6 +59,7 @@ class TrainingSettings:
     max_length: int = 256
 
     start_from: str | None = None
+    architecture: str = "transformer"
     preset: str = "tiny"
     hidden_size: int | None = None
     num_heads: int | None = None
@@ -65,6 +67,7 @@ class TrainingSettings:
     layers: int | None = None
     vocab_size: int | None = None
     vocab_type: str = "bpe"
+    vocab_from: str | None = None
 
     dropout: float | None = None
     inner_dropout: float | None = None
@@ -90,6 +93,11 @@ class TrainingSettings:
 
     def __post_init__(self) -> None:
         self._check_files()
+        check_choice("architecture", self.architecture, ARCHITECTURES)
+        if self.architecture == "lstm" and (self.text or self.start_from):
+            raise ValueError("--architecture lstm is for a new translation model")
+        if self.vocab_from and (self.vocab_size or self.start_from):
+            raise ValueError("--vocab-from cannot be combined with --vocab-size or --from")
         check_choice("preset", self.preset, PRESETS)
         check_choice("vocab_type", self.vocab_type, ("bpe", "unigram"))
         check_choice("precision", self.precision, PRECISIONS)
@@ -138,6 +146,7 @@ class TrainingSettings:
         """The preset, with every value that these settings give in its place."""
         changes: dict[str, Any] = {
             **(FINE_TUNING if self.start_from else {}),
+            **(_recurrent(PRESETS[self.preset]) if self.architecture == "lstm" else {}),
             # Smoothing helps a search, but a language model is judged by its probabilities.
             **({"label_smoothing": 0.0} if self.text else {}),
             **self._given(*Preset._fields),
@@ -159,7 +168,13 @@ class TrainingSettings:
         """What must stay the same for a run to resume. Limits and hardware choices may change."""
         names = (
             *("source_prefix", "max_length", "start_from", "preset", *NETWORK_FIELDS, "vocab_type"),
-            *_SHARES,
+            *("architecture", "vocab_from", *_SHARES),
             *("batch_tokens", "learning_rate", "warmup_steps", "weight_decay", "clip_norm", "seed"),
         )
         return {name: getattr(self, name) for name in names}
+
+
+def _recurrent(preset: Preset) -> dict[str, Any]:
+    """LSTMs do better wide than deep."""
+    width = min(2 * preset.hidden_size, 1024)
+    return {"hidden_size": width, "layers": 1 if width <= 256 else 2}

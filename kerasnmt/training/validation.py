@@ -20,6 +20,7 @@ from kerasnmt.translator import Translator
 
 _logger = logging.getLogger(__name__)
 _SAMPLES = 5
+_AS_TRAINED: dict[str, Any] = {"split": "never", "placeholders": False}
 
 
 class Validation(keras.callbacks.Callback):
@@ -92,7 +93,7 @@ class Validation(keras.callbacks.Callback):
             self._show_continuations(step)
             return scores
         sources, targets = self._columns
-        found = self._translator.translate(sources, **self._options)
+        found = self._translator.translate(sources, **_AS_TRAINED | self._options)
         if self._log:
             samples = {"source": sources, "reference": targets, "model": found}
             self._show({name: texts[:_SAMPLES] for name, texts in samples.items()}, step)

@@ -4,10 +4,13 @@ import io
 import random
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 
 import sentencepiece
 
 from kerasnmt.text.tokenizer import SentencePieceTokenizer
+
+Item = TypeVar("Item")
 
 # SentencePiece holds its input in memory, and more lines than this hardly change the pieces.
 _MOST_LINES = 200_000
@@ -21,13 +24,13 @@ def train_vocabulary(
 
     Padding is 0, the unknown piece 1 and the end 2. Unseen characters are spelled in bytes.
     """
-    sample = _sample(line[:_LONGEST_LINE] for line in lines if line.strip())
-    if not sample:
+    chosen = sample((line[:_LONGEST_LINE] for line in lines if line.strip()), _MOST_LINES)
+    if not chosen:
         raise ValueError("there is no text to learn a vocabulary from")
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sample),
+            sentence_iterator=iter(chosen),
             model_writer=model,
             model_type=vocab_type,
             vocab_size=vocab_size,
@@ -50,13 +53,13 @@ def train_vocabulary(
     return SentencePieceTokenizer(model.getvalue())
 
 
-def _sample(lines: Iterable[str]) -> list[str]:
+def sample(items: Iterable[Item], count: int) -> list[Item]:
     """Reservoir sampling, the same on every run."""
     generator = random.Random(0)
-    sample: list[str] = []
-    for index, line in enumerate(lines):
-        if index < _MOST_LINES:
-            sample.append(line)
-        elif (slot := generator.randrange(index + 1)) < _MOST_LINES:
-            sample[slot] = line
-    return sample
+    chosen: list[Item] = []
+    for index, item in enumerate(items):
+        if index < count:
+            chosen.append(item)
+        elif (slot := generator.randrange(index + 1)) < count:
+            chosen[slot] = item
+    return chosen

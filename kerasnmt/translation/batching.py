@@ -11,9 +11,10 @@ import tensorflow as tf
 from kerasnmt.checks import check_integer
 
 # A batch of long texts is cut short, so that memory does not grow with their length.
-_TOKENS_PER_TEXT = 64
+TOKENS_PER_TEXT = 64
 
 Row = dict[str, Any]
+Graph = Callable[..., dict[str, tf.Tensor]]
 Progress = Callable[[int], object]
 
 
@@ -37,22 +38,22 @@ def plan_batches(lengths: np.ndarray, batch_size: int) -> list[np.ndarray]:
     order = np.argsort(-lengths, kind="stable")
     batches = []
     while len(order):
-        fitting = batch_size * _TOKENS_PER_TEXT // max(int(lengths[order[0]]), _TOKENS_PER_TEXT)
+        fitting = batch_size * TOKENS_PER_TEXT // max(int(lengths[order[0]]), TOKENS_PER_TEXT)
         batch, order = np.split(order, [max(fitting, 1)])
         batches.append(batch)
     return batches
 
 
 def run_batches(
-    graph: Callable[..., dict[str, tf.Tensor]],
+    batches: Sequence[tuple[Graph, np.ndarray]],
     columns: Sequence[np.ndarray],
-    batches: Sequence[np.ndarray],
     progress: Progress | None = None,
 ) -> list[Row]:
-    """Calls `graph` on each batch of the columns, and returns its outputs text by text."""
+    """Calls each graph on its rows of the columns, and returns the outputs text by text."""
     rows: list[Row] = [{} for _ in columns[0]]
 
-    def run(batch: np.ndarray) -> int:
+    def run(work: tuple[Graph, np.ndarray]) -> int:
+        graph, batch = work
         outputs = graph(*(tf.constant(column[batch], tf.string) for column in columns))
         for key, values in outputs.items():
             for index, value in zip(batch, values.numpy(), strict=True):

@@ -1,32 +1,58 @@
-"""From strings to strings in TensorFlow ops. No row's answer depends on another row."""
+"""From sentences to sentences in TensorFlow ops. No row's answer depends on another row."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import tensorflow as tf
 
 from kerasnmt.models.predicting import SearchingModel
 from kerasnmt.ops.choice import inference_kernels
-from kerasnmt.search.beam_search import SearchResult
+from kerasnmt.ops.compiled_kernels import CompiledKernels, Int8Weights
+from kerasnmt.ops.kernels import Kernels
+from kerasnmt.search.constraints import Phrases
+from kerasnmt.search.settings import SearchSettings
+from kerasnmt.search.stage import SearchResult
 from kerasnmt.text import screening
 from kerasnmt.text.screening import Screened, Tokenized
 from kerasnmt.text.tokenizer import Tokenizer
 from kerasnmt.translation.options import Options
 
-# `text`, `score`, `finished` and `length`, each [batch, n_best], and `status` [batch].
+# `text`, `score`, `finished` and `length`, each [batch, n_best], `status` [batch], and whatever
+# the options add, [batch, n_best, ...].
 Answers = dict[str, tf.Tensor]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Pipeline:
     model: SearchingModel
     tokenizer: Tokenizer
     max_source_length: int
+    split_length: int
     precision: str
     options: Options
+    stored: Mapping[int, Int8Weights] | None = None  # see CompiledKernels
 
     def __post_init__(self) -> None:
-        self.options.applied_to(self.model.beam_search.settings)
+        options = self.options
+        if options.shortlist and options.shortlist.vocabulary != self.tokenizer.fingerprint:
+            raise ValueError("the shortlist was built for another vocabulary")
+        if not self.model.config.translates:
+            for name in ("glossary", "shortlist", "alignments"):
+                if getattr(options, name):
+                    raise ValueError(f"{name} needs a translation model")
+
+    @functools.cached_property
+    def settings(self) -> SearchSettings:
+        return self.options.applied_to(self.model.beam_search.settings, self.tokenizer)
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for two pipelines of one model that give the same graph."""
+        limits = (self.max_source_length, self.split_length)
+        return self.options.identity, self.settings, self.precision, limits
 
     def read_sources(self, texts: tf.Tensor) -> Tokenized:
         texts, status = screening.screen(texts)
@@ -37,24 +63,22 @@ class Pipeline:
         tokenize = self.tokenizer.tokenize_target
         return screening.tokenize_within(tokenize, screening.screen(texts), self.max_source_length)
 
-    def translate(self, texts: tf.Tensor) -> Answers:
-        """Translates, or with a language model returns each prompt with its continuation."""
+    def translate(self, texts: tf.Tensor, prefixes: tf.Tensor | None = None) -> Answers:
+        """Translates each text as one sentence, or returns each prompt with its continuation."""
         sources, status = self.read_sources(texts)
+        if (prefixes := self.prefixes_for(texts, prefixes)) is not None:
+            status = screening.worse(status, self.read_targets(prefixes).status)
         usable = tf.where(status == screening.OK)[:, 0]
-        sources = tf.gather(sources, usable)
-        found = self._search(sources)
-        answers = {
-            "text": self._spell(found, sources),
-            "score": found["scores"],
-            "finished": found["finished"],
-            "length": found["lengths"],
-        }
-        blanks = _blank_answers(status, self.options.n_best)
-        answers = {
-            key: tf.tensor_scatter_nd_update(blanks[key], usable[:, None], value)
-            for key, value in answers.items()
-        }
-        return {**answers, "status": status}
+        sources, texts = tf.gather(sources, usable), tf.gather(texts, usable)
+        found = self.search(
+            texts, sources, None if prefixes is None else tf.gather(prefixes, usable)
+        )
+        answers = {"text": self._spell(found, sources), **self.describe(found, sources)}
+        return among_blanks(answers, usable, status)
+
+    def prefixes_for(self, texts: tf.Tensor, given: tf.Tensor | None) -> tf.Tensor | None:
+        fixed = self.options.target_prefix
+        return tf.fill(tf.shape(texts), fixed) if given is None and fixed else given
 
     def score(self, sources: tf.Tensor | None, targets: tf.Tensor) -> dict[str, tf.Tensor]:
         """Each target's summed log-probability, token count and status. A refused pair has -inf."""
@@ -65,9 +89,7 @@ class Pipeline:
             worse = screening.is_refused(source_status) | (status == screening.OK)
             status = tf.where(worse, source_status, status)
             inputs = (self._ended(source_ids), inputs)
-        ops = self.options.ops or self.model.beam_search.settings.ops
-        kernels = inference_kernels(ops, self.model.dtype_policy, self.precision)
-        totals = tf.reduce_sum(self.model.token_log_probs(inputs, kernels), axis=1)
+        totals = tf.reduce_sum(self.model.token_log_probs(inputs, self._kernels()), axis=1)
         return {
             "score": tf.where(screening.is_refused(status), -math.inf, totals),
             "length": tf.cast(target_ids.row_lengths(), tf.int32) + 1,
@@ -77,21 +99,83 @@ class Pipeline:
     def score_texts(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         return self.score(None, texts)
 
-    def _search(self, sources: tf.RaggedTensor) -> SearchResult:
-        settings = self.options.applied_to(self.model.beam_search.settings)
-        banned = (*settings.banned_ids, self.tokenizer.padding_id)
-        settings = dataclasses.replace(settings, banned_ids=banned)
-        kernels = inference_kernels(settings.ops, self.model.dtype_policy, self.precision)
-        if not self.model.config.translates:
-            return self.model.search(sources, settings=settings, kernels=kernels)
-        # A model that loops would otherwise hold its batch until the overall limit.
-        limits = 3 * sources.row_lengths() + 16 + settings.min_decode_length
+    def search(
+        self,
+        texts: tf.Tensor,
+        sources: tf.RaggedTensor,
+        prefixes: tf.Tensor | None = None,
+        phrases: Phrases | None = None,
+    ) -> SearchResult:
+        options, settings = self.options, self.settings
+        forced = [tf.zeros([tf.size(texts), 0], tf.int64)]
+        inputs: dict[str, Any] = {"sources": texts, "explain": options.explain, "phrases": phrases}
+        if prefixes is not None:
+            inputs["prefixes"] = self.tokenizer.tokenize_target(prefixes).to_tensor(-1)
+            forced.append(tf.cast(inputs["prefixes"], tf.int64))
+        if phrases is not None:
+            batch, count, longest = tf.unstack(tf.shape(phrases.tokens), 3)
+            forced.append(tf.reshape(phrases.tokens, [batch, count * longest]))
+        given = tf.concat(forced, axis=1)
+        if options.shortlist:
+            more = tf.pad(given, [[0, 0], [0, 1]], constant_values=settings.eos_id)
+            size = self.model.config.vocab_size
+            inputs["output_ids"] = options.shortlist.output_ids(sources, more, size)
+        if self.model.config.translates and options.max_length is None:
+            # A model that loops would otherwise hold its batch until the overall limit.
+            room = 16 + settings.min_decode_length + tf.math.count_nonzero(given >= 0, axis=1)
+            inputs["max_lengths"] = 3 * sources.row_lengths() + room
         return self.model.search(
-            self._ended(sources),
+            self._ended(sources) if self.model.config.translates else sources,
             settings=settings,
-            max_lengths=limits if self.options.max_length is None else None,
-            kernels=kernels,
+            kernels=self._kernels(),
+            attention=options.alignments,
+            hooks=options.hooks,
+            **inputs,
         )
+
+    def describe(self, found: SearchResult, sources: tf.RaggedTensor) -> Answers:
+        """All that is said of each hypothesis but its text."""
+        answers = {
+            "score": found["scores"],
+            "finished": found["finished"],
+            "length": found["lengths"],
+        }
+        if self.options.explain or self.options.alignments:
+            answers["tokens"] = self._pieces(found["ids"])
+        if self.options.explain:
+            answers |= {key: found[key] for key in ("token_log_probs", "scorer_log_probs")}
+        if self.options.alignments:
+            copies = [1, self.options.n_best, 1]
+            answers |= {
+                "source_tokens": tf.tile(self._pieces(self._ended(sources))[:, None], copies),
+                "attention": found["attention"],
+                "alignment": self._hard_alignment(found, sources),
+            }
+        return answers
+
+    def _hard_alignment(self, found: SearchResult, sources: tf.RaggedTensor) -> tf.Tensor:
+        """The source token that each token attends to most, or -1 for the end and for padding.
+
+        Attention rests on the source's end token and prefix when it has nothing to look at.
+        """
+        prefix = tf.size(self.tokenizer.tokenize([self.options.source_prefix.rstrip()]).values)
+        columns = tf.range(tf.shape(found["attention"])[3])
+        ends = tf.cast(sources.row_lengths(), tf.int32)[:, None, None, None]
+        weights = tf.where((columns >= prefix) & (columns < ends), found["attention"], -1.0)
+        best = tf.argmax(tf.pad(weights, [[0, 0]] * 3 + [[0, 1]]), 3, tf.int32)
+        spoken = found["lengths"] - tf.cast(found["finished"], tf.int32)
+        return tf.where(tf.sequence_mask(spoken, tf.shape(best)[2]), best, -1)
+
+    def _pieces(self, ids: tf.Tensor) -> tf.Tensor:
+        pieces = self.tokenizer.pieces
+        pieces += ["<unused>"] * (self.model.config.vocab_size - len(pieces))
+        pieces[self.tokenizer.padding_id] = ""
+        return tf.gather(pieces, ids)
+
+    def _kernels(self) -> Kernels:
+        if self.stored is not None:
+            return CompiledKernels(self.precision, self.stored)
+        return inference_kernels(self.settings.ops, self.model.dtype_policy, self.precision)
 
     def _ended(self, ids: tf.RaggedTensor) -> tf.Tensor:
         """Dense ids with the end id after each row's last."""
@@ -111,12 +195,30 @@ class Pipeline:
         return tf.where(found["lengths"] > 0, tf.reshape(texts, [shape[0], n_best]), "")
 
 
-def _blank_answers(status: tf.Tensor, n_best: int) -> Answers:
-    """An empty text has one certain translation, the empty one. A refused text has none."""
-    certain = (status == screening.EMPTY)[:, None] & (tf.range(n_best) == 0)
+def padding_of(key: str, dtype: tf.DType) -> tf.Tensor:
+    """What an answer holds where there is nothing to say."""
+    special = {"score": -math.inf, "alignment": -1}
+    return tf.constant(special[key], dtype) if key in special else tf.zeros([], dtype)
+
+
+def among_blanks(answers: Answers, rows: tf.Tensor, status: tf.Tensor) -> Answers:
+    """Spreads the answers for `rows` over the whole batch.
+
+    An empty text has one certain translation, the empty one. A refused text has none.
+    """
+    count = tf.size(rows)
+    places = tf.tensor_scatter_nd_update(
+        tf.fill(tf.shape(status), count), rows[:, None], tf.range(count)
+    )
+    spread = {}
+    for key, value in answers.items():
+        one_more = [[0, 1]] + [[0, 0]] * (value.shape.rank - 1)
+        padded = tf.pad(value, one_more, constant_values=padding_of(key, value.dtype))
+        spread[key] = tf.gather(padded, places)
+    certain = (status == screening.EMPTY)[:, None] & (tf.range(answers["score"].shape[1]) == 0)
     return {
-        "text": tf.fill(tf.shape(certain), ""),
-        "score": tf.where(certain, 0.0, -math.inf),
-        "finished": certain,
-        "length": tf.zeros_like(certain, tf.int32),
+        **spread,
+        "score": tf.where(certain, 0.0, spread["score"]),
+        "finished": certain | spread["finished"],
+        "status": status,
     }

@@ -1,0 +1,77 @@
+"""Trains English-German on Multi30k in under an hour on two cores, and scores it as papers do.
+
+    python examples/multi30k.py [--data FOLDER] [--raw]
+
+Multi30k (Elliott, Frank, Sima'an and Specia, 2016) is for non-commercial research.
+"""
+
+import argparse
+import gzip
+import urllib.request
+from pathlib import Path
+
+from sacrebleu.metrics import BLEU
+
+import kerasnmt
+from kerasnmt.atomic import replacing
+from kerasnmt.cli import main as command
+from kerasnmt.text.lines import read_lines
+
+HOME = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1"
+RECIPE = "--preset tiny --dropout 0.3 --batch-tokens 4096 --learning-rate 0.005 --warmup-steps 1000"
+
+
+def corpus_file(folder: Path, part: str, language: str, raw: bool) -> Path:
+    """One side of "train", "val" or "test_2016_flickr", fetched if the folder lacks it."""
+    path = folder / (f"{part}.{language}" if raw else f"{part}.lc.norm.tok.{language}")
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        address = f"{HOME}/raw/{path.name}.gz" if raw else f"{HOME}/tok/{path.name}"
+        with urllib.request.urlopen(address, timeout=60) as answer, replacing(path) as scratch:
+            scratch.write_bytes(gzip.decompress(answer.read()) if raw else answer.read())
+    return path
+
+
+def train(folder: Path, raw: bool, output: Path, minutes: float, *flags: str) -> None:
+    files = [
+        f"--{flag}{side}={corpus_file(folder, part, language, raw)}"
+        for flag, part in (("", "train"), ("valid-", "val"))
+        for side, language in (("source", "en"), ("target", "de"))
+    ]
+    if failed := command(
+        ["train", *files, f"--output={output}", f"--max-minutes={minutes}", *flags]
+    ):
+        raise SystemExit(failed)
+
+
+def bleu(
+    translator: kerasnmt.Translator, folder: Path, part: str, raw: bool, alpha: float
+) -> float:
+    sources, references = (
+        list(read_lines(corpus_file(folder, part, language, raw))) for language in ("en", "de")
+    )
+    found = translator.translate(sources, beam_size=5, alpha=alpha, placeholders=False)
+    metric = BLEU() if raw else BLEU(tokenize="none", force=True)
+    return metric.corpus_score(found, [references]).score
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("build/multi30k"))
+    parser.add_argument("--output", type=Path, default=Path("build/multi30k-model"))
+    parser.add_argument("--minutes", type=float, default=57)
+    parser.add_argument(
+        "--raw", action="store_true", help="cased text, scored with sacreBLEU's 13a"
+    )
+    args = parser.parse_args()
+    train(args.data, args.raw, args.output, args.minutes, *RECIPE.split())
+
+    translator = kerasnmt.Translator.load(args.output)
+    scores = {a: bleu(translator, args.data, "val", args.raw, a) for a in (0.6, 1.0, 1.5, 2.0)}
+    alpha = max(scores, key=scores.__getitem__)
+    print(f"validation: BLEU {scores[alpha]:.2f} at its best alpha, {alpha}")
+    print(f"test 2016: BLEU {bleu(translator, args.data, 'test_2016_flickr', args.raw, alpha):.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Several models that decode as one."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import keras
+import tensorflow as tf
+
+from kerasnmt.models.decoding import Decoding, Request
+from kerasnmt.models.inputs import is_pair
+from kerasnmt.models.predicting import SearchingModel, restore_model
+from kerasnmt.ops.kernels import Kernels
+from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.search.scorers import ensemble_step, ensemble_weights
+from kerasnmt.search.stage import SearchResult
+
+
+@keras.saving.register_keras_serializable("kerasnmt")
+class Ensemble(SearchingModel):
+    """A token's log-probability is the weighted sum of the members'.
+
+    Args:
+        members: Models with one vocabulary. Beside a translation model, a language model scores
+            the target alone.
+        weights: One for each; by default equal and adding up to 1.
+        beam_search: By default the settings of the first member that translates.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[SearchingModel],
+        weights: Sequence[float] | None = None,
+        *,
+        beam_search: SequenceBeamSearch | None = None,
+        **kwargs: Any,
+    ) -> None:
+        checked = ensemble_weights(weights, len(members))
+        vocabularies = {
+            (each.config.vocab_size, each.config.padding_value, each.beam_search.settings.eos_id)
+            for each in members
+        }
+        if len(vocabularies) > 1:
+            raise ValueError(
+                "the members of an ensemble must have the same vocabulary, but their (size, "
+                f"padding id, end id) are {sorted(vocabularies)}"
+            )
+        leader = max(members, key=lambda member: member.config.translates)
+        search = beam_search or SequenceBeamSearch.from_settings(leader.beam_search.settings)
+        super().__init__(leader.config, search, **kwargs)
+        self.members = list(members)
+        self.member_weights = checked
+        self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "members": [keras.saving.serialize_keras_object(each) for each in self.members],
+            "weights": list(self.member_weights),
+            "beam_search": self.beam_search.get_config(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Ensemble":
+        arguments = cls.constructor_arguments(config)
+        arguments["members"] = [restore_model(member) for member in arguments["members"]]
+        arguments["beam_search"] = SequenceBeamSearch.from_config(arguments["beam_search"])
+        return cls(**arguments)
+
+    def compile(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ValueError("an ensemble only decodes and scores; train its members")
+
+    @property
+    def has_optimizer(self) -> bool:
+        return any(member.has_optimizer for member in self.members)
+
+    def call(self, ids: Any) -> SearchResult:
+        if is_pair(ids):
+            raise ValueError("an ensemble has no logits; score pairs with token_log_probs")
+        return self.search(ids)
+
+    def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
+        return sum(
+            weight
+            * member.token_log_probs(inputs[1] if self._lacks_source(member) else inputs, kernels)
+            for member, weight in zip(self.members, self.member_weights, strict=True)
+        )
+
+    def begin_decoding(self, ids: tf.Tensor, request: Request) -> Decoding:
+        started = [
+            member.begin_decoding(ids[:, :0] if self._lacks_source(member) else ids, request)
+            for member in self.members
+        ]
+        step = ensemble_step([each.symbols_to_logits_fn for each in started], self.member_weights)
+        return Decoding(started[0].initial_ids, [each.cache for each in started], step)
+
+    def _lacks_source(self, member: SearchingModel) -> bool:
+        return self.config.translates and not member.config.translates

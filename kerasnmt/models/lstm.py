@@ -1,0 +1,141 @@
+"""An LSTM encoder-decoder with attention."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from kerasnmt.layers.config import TransformerConfig
+from kerasnmt.layers.dropout import Dropout, drop
+from kerasnmt.layers.embedding import Embedding
+from kerasnmt.layers.recurrent import RecurrentDecoder
+from kerasnmt.layers.sublayers import Attention, AttentionWatch, Context, FeedForward
+from kerasnmt.layers.weighted import Norm
+from kerasnmt.models.decoding import Decoding, Request
+from kerasnmt.models.network import Network
+from kerasnmt.ops.kernels import Kernels, Memory, View
+from kerasnmt.search.cache import PerSentence
+from kerasnmt.search.layer import SequenceBeamSearch
+
+_SETTINGS = (
+    *("vocab_size", "hidden_size", "num_heads", "filter_size", "num_hidden_layers"),
+    *("embedding_dropout", "attention_dropout", "ffn_dropout", "padding_value", "share_weights"),
+)
+
+
+class _Source(NamedTuple):
+    memory: Memory
+    visible: tf.Tensor  # bool [sentences, 1, source time]
+    origins: tf.Tensor  # int32 [sentences, 1]
+
+    def context(self, watch: AttentionWatch | None = None) -> Context:
+        return Context(View(self.visible, None, self.origins), [self.memory], watch)
+
+
+@keras.saving.register_keras_serializable("kerasnmt")
+class LSTMEncoderDecoder(Network):
+    """A translation model that is used like `Transformer`. docs/models.md describes it.
+
+    Args:
+        **settings: The sizes, dropout rates, `padding_value` and `share_weights`, as in
+            `Transformer`. `num_hidden_layers` counts the LSTMs on each side, and is 1 by default.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        *,
+        beam_search: SequenceBeamSearch | None = None,
+        name: str | None = None,
+        dtype: Any = None,
+        trainable: bool = True,
+        **settings: Any,
+    ) -> None:
+        if unknown := settings.keys() - set(_SETTINGS):
+            raise TypeError(f"LSTMEncoderDecoder has no setting {min(unknown)}")
+        config = TransformerConfig(vocab_size, **{"num_hidden_layers": 1, **settings})
+        if config.hidden_size % 2:
+            raise ValueError(f"hidden_size must be even, got {config.hidden_size}")
+        super().__init__(config, beam_search, name=name, dtype=dtype)
+        size, depth, policy = config.hidden_size, config.num_hidden_layers, self.dtype_policy
+        self.embedding = Embedding(config, dtype=policy, name="embedding")
+        self.dropout = Dropout(config.embedding_dropout, dtype=policy)
+        self.encoders = [_both_ways(size, policy) for _ in range(depth)]
+        self.encoder_norm = Norm(size, config.norm, config.norm_epsilon, dtype=policy)
+        cells = [keras.layers.LSTMCell(size, dtype=policy) for _ in range(depth)]
+        stacked = keras.layers.StackedRNNCells(cells, dtype=policy)
+        self.decoder = RecurrentDecoder(stacked, ["encoder", "zeros"] * depth, dtype=policy)
+        self.decoder.build((None, None, size), (None, size))
+        self.attention = Attention(config, to_self=False, dtype=policy)
+        self.feed_forward = FeedForward(config, dtype=policy)
+        self.norm = Norm(size, config.norm, config.norm_epsilon, dtype=policy)
+        self.trainable = trainable
+        self.built = True
+
+    def hyperparameters(self) -> dict[str, Any]:
+        return {name: getattr(self.config, name) for name in _SETTINGS}
+
+    def decode(
+        self, source: Any, shifted: tf.Tensor, kernels: Kernels, training: bool
+    ) -> tf.Tensor:
+        remembered, summary = self._encode(source, kernels, training)
+        x = self._embed(shifted, kernels, training)
+        x = self._add(x, self.decoder(x, summary, training=training), kernels, training)
+        return self._read_source(x, remembered.context(), kernels, training)
+
+    def begin_decoding(self, ids: tf.Tensor, request: Request) -> Decoding:
+        kernels, size = request.kernels, self.config.hidden_size
+        feed_forward, output = self.feed_forward, self.embedding.dense_weights(request.outputs)
+        used = (self.attention.query, self.attention.final, feed_forward.hidden, feed_forward.final)
+        kernels.prepare([output, *(projection.dense_weights() for projection in used)])
+
+        def step(ids: tf.Tensor, _: tf.Tensor, cache: Any) -> tuple[Any, ...]:
+            memories, shared = cache
+            x = self._embed(ids[:, -1:], kernels, False)[:, 0]
+            recurrent, memories = self.decoder.advance(x, memories)
+            x = self._add(x, recurrent, kernels, False)
+            x = tf.reshape(x, [tf.size(shared.value.origins), -1, size])
+            watch = AttentionWatch(0) if request.attention else None
+            hidden = self._read_source(x, shared.value.context(watch), kernels, False)
+            return request.answer(kernels.dense(hidden, output), (memories, shared), watch)
+
+        remembered, summary = self._encode(ids, kernels, False)
+        batch = tf.shape(ids)[0]
+        cache = (self.decoder.memories(batch, summary), PerSentence(remembered))
+        return Decoding(tf.fill([batch], self.config.padding_value), cache, step)
+
+    def _embed(self, ids: tf.Tensor, kernels: Kernels, training: bool) -> tf.Tensor:
+        x = self.embedding(ids, kernels=kernels)
+        return drop(self.dropout, x, kernels) if training else x
+
+    def _add(self, x: tf.Tensor, output: tf.Tensor, kernels: Kernels, training: bool) -> tf.Tensor:
+        output = tf.cast(output, x.dtype)
+        return drop(self.dropout, output, kernels, residual=x) if training else x + output
+
+    def _encode(
+        self, ids: tf.Tensor, kernels: Kernels, training: bool
+    ) -> tuple[_Source, tf.Tensor]:
+        """What attention reads, and the mean of the encoder's outputs."""
+        present = ids != self.config.padding_value
+        x = self._embed(ids, kernels, training)
+        for encoder in self.encoders:
+            x = self._add(x, encoder(x, mask=present), kernels, training)
+        x = self.encoder_norm(x, kernels=kernels)
+        shares = tf.cast(present[:, :, None], x.dtype)
+        summary = tf.reduce_sum(x * shares, axis=1) / tf.maximum(tf.reduce_sum(shares, axis=1), 1)
+        origins = tf.range(tf.shape(ids)[0])[:, None]
+        return _Source(self.attention.remember(x, kernels), present[:, None], origins), summary
+
+    def _read_source(
+        self, x: tf.Tensor, source: Context, kernels: Kernels, training: bool
+    ) -> tf.Tensor:
+        x, _ = self.attention(x, context=source, block=0, kernels=kernels, training=training)
+        return self.norm(self.feed_forward(x, kernels=kernels, training=training), kernels=kernels)
+
+
+def _both_ways(size: int, policy: keras.DTypePolicy) -> keras.layers.Layer:
+    # cuDNN's op would keep an export from running on a CPU.
+    lstm = keras.layers.LSTM(size // 2, return_sequences=True, use_cudnn=False, dtype=policy)
+    layer = keras.layers.Bidirectional(lstm, dtype=policy)
+    layer.build((None, None, size))
+    return layer

@@ -1,0 +1,85 @@
+"""What the Transformer and the LSTM share: a decoder's hidden states, then one output layer."""
+
+import dataclasses
+from typing import Any, Self
+
+import tensorflow as tf
+
+from kerasnmt.layers.embedding import Embedding
+from kerasnmt.models.inputs import as_ids, is_pair
+from kerasnmt.models.loss import SequenceCrossEntropy, token_losses
+from kerasnmt.models.predicting import SearchingModel
+from kerasnmt.ops.kernels import Kernels
+from kerasnmt.ops.standard_kernels import StandardKernels
+from kerasnmt.ops.training_kernels import training_kernels
+from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.search.stage import SearchResult
+
+
+class Network(SearchingModel):
+    embedding: Embedding
+
+    def decode(
+        self, source: Any, shifted: tf.Tensor, kernels: Kernels, training: bool
+    ) -> tf.Tensor:
+        """The hidden states for a target that is shifted right. A language model has no source."""
+        raise NotImplementedError
+
+    def hyperparameters(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.config)
+
+    def get_config(self) -> dict[str, Any]:
+        search = self.beam_search.get_config()
+        return {**super().get_config(), **self.hyperparameters(), "beam_search": search}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        arguments = cls.constructor_arguments(config)
+        arguments["beam_search"] = SequenceBeamSearch.from_config(arguments["beam_search"])
+        return cls(**arguments)
+
+    def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
+        """As in Keras. The default loss is cross-entropy that ignores padding."""
+        if loss is None:
+            loss = SequenceCrossEntropy(self.config.padding_value)
+        super().compile(optimizer, loss, *args, **kwargs)
+
+    def call(self, inputs: Any, training: bool = False) -> tf.Tensor | SearchResult:
+        if self.config.translates and not is_pair(inputs):
+            return self.search(inputs)
+        kernels = StandardKernels(self.compute_dtype)
+        return self.embedding.logits(self._hidden_states(inputs, kernels, training), kernels)
+
+    def hidden_states(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        """The decoder's output, [batch, target time, hidden], for inputs that give logits."""
+        return self._hidden_states(inputs, StandardKernels(self.compute_dtype), training)
+
+    def summed_losses(
+        self, inputs: Any, targets: tf.Tensor, weights: tf.Tensor, smoothing: float, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        ops = "standard" if self.jit_compile else self.beam_search.settings.ops
+        kernels = training_kernels(ops, self.dtype_policy, seed, self.config.attention_dropout)
+        hidden = self._hidden_states(inputs, kernels, True)
+        logits = kernels.dense(hidden, self.embedding.dense_weights())
+        return kernels.summed_losses(logits, tf.cast(targets, tf.int32), weights, smoothing)
+
+    def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
+        """Each target token's log-probability, [batch, target time]; 0 at padding."""
+        kernels = kernels or StandardKernels(self.compute_dtype)
+        target = self._source_and_target(inputs)[1]
+        logits = self.embedding.logits(self._hidden_states(inputs, kernels, False), kernels)
+        return tf.where(target != self.config.padding_value, -token_losses(logits, target), 0.0)
+
+    def _source_and_target(self, inputs: Any) -> tuple[tf.Tensor | None, tf.Tensor]:
+        padding = self.config.padding_value
+        if is_pair(inputs) != self.config.translates:
+            wanted = "a (source, target) pair" if self.config.translates else "one tensor of ids"
+            raise ValueError(f"a {self.config.transformer_type} model needs {wanted} here")
+        if self.config.translates:
+            return as_ids(inputs[0], padding), as_ids(inputs[1], padding)
+        return None, as_ids(inputs, padding)
+
+    def _hidden_states(self, inputs: Any, kernels: Kernels, training: bool) -> tf.Tensor:
+        source, target = self._source_and_target(inputs)
+        shifted = tf.pad(target, [[0, 0], [1, 0]], constant_values=self.config.padding_value)
+        return self.decode(source, shifted[:, :-1], kernels, training)

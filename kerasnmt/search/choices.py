@@ -1,0 +1,168 @@
+"""One step's logits together with the rules that apply to them so far."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from kerasnmt.ops import top_candidates
+from kerasnmt.ops.top_candidates import Candidates, Extensions
+from kerasnmt.search.output_ids import OutputIds
+from kerasnmt.search.scorers import Mixture
+
+# Returns the candidates' new log-probabilities.
+Rescore = Callable[["Choices", Candidates], tf.Tensor]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Choices:
+    """Its methods speak of token ids, whichever columns the logits have. Tokens are int64."""
+
+    extensions: Extensions  # in columns
+    mixture: Mixture  # as the model gave it
+    normalizers: tuple[tf.Tensor, ...]  # [rows] for each scorer; empty while the op finds them
+    output_ids: OutputIds | None
+    compiled: bool
+    rescore: Rescore | None = None
+    rescored: int = 0  # how many of the best candidates `rescore` sees
+
+    @classmethod
+    def start(
+        cls,
+        mixture: Mixture,
+        beam_log_probs: tf.Tensor,
+        banned: tf.Tensor,
+        output_ids: OutputIds | None,
+        compiled: bool,
+    ) -> "Choices":
+        banned = banned if output_ids is None else output_ids.columns(banned)
+        extensions = Extensions(mixture.logits[0], beam_log_probs, banned)
+        choices = cls(extensions, mixture, (), output_ids, compiled)
+        return choices if mixture.weights == (1.0,) else choices._normalized()
+
+    def banning(self, tokens: tf.Tensor) -> "Choices":
+        """Bars `tokens` [rows, n], padded with -1."""
+        earlier = self.extensions.banned
+        earlier = tf.broadcast_to(earlier, [tf.shape(tokens)[0], tf.shape(earlier)[1]])
+        return self._with(banned=tf.concat([earlier, self.columns(tokens)], axis=1))
+
+    def rewarding(self, everywhere: float, tokens: tf.Tensor, amounts: tf.Tensor) -> "Choices":
+        """Adds `everywhere` to every token's log-probability, and `amounts` to `tokens` [n]."""
+        width = tf.shape(self.extensions.logits, tf.int64)[1]
+        columns = self.columns(tokens)
+        columns = tf.where(columns < width, columns, -1)
+        bias = tf.math.unsorted_segment_sum(amounts, columns, width) + everywhere
+        earlier = self.extensions.bias
+        return self._with(bias=bias if earlier is None else earlier + bias)
+
+    def adjusting(self, adjust: Callable[[tf.Tensor], tf.Tensor]) -> "Choices":
+        """Lets `adjust` rewrite the log-probabilities, [rows, vocab]. Bans apply afterwards."""
+        choices = self._normalized()
+        log_probs, ids = choices.extensions.logits, self.output_ids
+        if self.extensions.bias is not None:
+            log_probs += self.extensions.bias
+        if ids is None:
+            return choices._with(logits=adjust(log_probs), bias=None)
+        padded = tf.pad(log_probs, [[0, 0], [1, 0]], constant_values=-math.inf)
+        columns = ids.columns(tf.range(ids.vocab_size, dtype=tf.int64))
+        adjusted = adjust(tf.gather(padded, columns + 1, axis=1))
+        return choices._with(logits=tf.gather(adjusted, ids.ids, axis=1), bias=None)
+
+    def rescoring(self, rescore: Rescore, count: int) -> "Choices":
+        """Passes every candidate that is made from now on through `rescore`."""
+        return dataclasses.replace(self, rescore=rescore, rescored=count)
+
+    def best(self, k: int) -> Candidates:
+        """Each sentence's k best extensions."""
+        top = top_candidates.compiled if self.compiled else top_candidates.standard
+        found = top(self.extensions, max(k, self.rescored))
+        found = found._replace(tokens=self.tokens(found.tokens))
+        if self.rescore is None:
+            return found
+        log_probs, order = tf.math.top_k(self.rescore(self, found), k)
+        tokens, rows = (tf.gather(each, order, batch_dims=1) for each in found[1:3])
+        return Candidates(log_probs, tokens, rows, found.normalizers)
+
+    def best_of_each_row(self) -> Candidates:
+        """[sentences, beam], in the order of the rows."""
+        totals = self.extensions.beam_log_probs
+        found = self._with(beam_log_probs=tf.reshape(totals, [-1, 1])).best(1)
+        log_probs, tokens, rows = (tf.reshape(field, tf.shape(totals)) for field in found[:3])
+        return Candidates(log_probs, tokens, rows, found.normalizers)
+
+    def extend(
+        self, best: Candidates, rows: tf.Tensor, tokens: tf.Tensor, obey_bans: bool = True
+    ) -> Candidates:
+        """The candidates that add `tokens` to `rows`, both [sentences, n]; -1 is impossible.
+
+        `best` is any result of `best`, whose normalizers this reuses.
+        """
+        logits, beam_log_probs, banned, bias, _ = self.extensions
+        columns = self.columns(tokens)
+        possible = (columns >= 0) & (columns < tf.shape(logits, tf.int64)[1])
+        columns = tf.where(possible, columns, 0)
+        gains = _log_probs_at(logits, best.normalizers, rows, columns)
+        if bias is not None:
+            gains += tf.gather(bias, columns)
+        if obey_bans:
+            own = tf.gather(banned, rows % tf.shape(banned, tf.int64)[0])
+            possible &= ~tf.reduce_any(own == columns[:, :, None], axis=2)
+        totals = tf.gather(tf.reshape(beam_log_probs, [-1]), rows) + gains
+        totals = tf.where(possible, totals, -math.inf)
+        found = Candidates(totals, self.tokens(columns), rows, best.normalizers)
+        return found._replace(log_probs=self.rescore(self, found)) if self.rescore else found
+
+    def ruled_logits(self) -> tf.Tensor:
+        """[rows, columns], with the bias added and -inf for the banned."""
+        logits, _, banned, bias, _ = self.extensions
+        return top_candidates.masked(logits if bias is None else logits + bias, banned)
+
+    def scorer_log_probs(self, found: Candidates) -> tf.Tensor:
+        """Each scorer's own log-probability of each candidate's token: [sentences, k, scorers]."""
+        pairs = zip(self.mixture.logits, self.normalizers or [found.normalizers], strict=True)
+        columns = self.columns(found.tokens)
+        return tf.stack([_log_probs_at(*pair, found.rows, columns) for pair in pairs], axis=2)
+
+    def token_log_probs(self, found: Candidates) -> tf.Tensor:
+        """The weighted sum of `scorer_log_probs`, with no rule applied: [sentences, k]."""
+        return self._weighted(tf.unstack(self.scorer_log_probs(found), axis=2))
+
+    def columns(self, tokens: tf.Tensor) -> tf.Tensor:
+        return tokens if self.output_ids is None else self.output_ids.columns(tokens)
+
+    def tokens(self, columns: tf.Tensor) -> tf.Tensor:
+        return columns if self.output_ids is None else self.output_ids.tokens(columns)
+
+    def _with(self, **changes: Any) -> "Choices":
+        return dataclasses.replace(self, extensions=self.extensions._replace(**changes))
+
+    def _normalized(self) -> "Choices":
+        """The same choices, with the mixture's log-probabilities as their logits."""
+        if self.normalizers:
+            return self
+        ops = top_candidates
+        find = ops.compiled_normalizers if self.compiled else ops.standard_normalizers
+        normalizers = tuple(map(find, self.mixture.logits))
+        shift = self._weighted([_finite(each) for each in normalizers])
+        log_probs = self._weighted(list(self.mixture.logits)) - shift[:, None]
+        choices = dataclasses.replace(self, normalizers=normalizers)
+        return choices._with(logits=log_probs, normalize=False)
+
+    def _weighted(self, values: list[tf.Tensor]) -> tf.Tensor:
+        pairs = zip(values, self.mixture.weights, strict=True)
+        # A weight of 0 times -inf would be NaN.
+        return tf.add_n([value * weight for value, weight in pairs if weight])
+
+
+def _finite(normalizers: tf.Tensor) -> tf.Tensor:
+    """A row in which nothing is possible must stay at -inf rather than turn into NaN."""
+    return tf.where(normalizers == -math.inf, 0.0, normalizers)
+
+
+def _log_probs_at(
+    logits: tf.Tensor, normalizers: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor
+) -> tf.Tensor:
+    picked = tf.gather_nd(logits, tf.stack([rows, columns], axis=2))
+    return picked - tf.gather(_finite(normalizers), rows)

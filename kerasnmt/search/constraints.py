@@ -1,0 +1,219 @@
+"""Required phrases, by dynamic beam allocation (Post and Vilar, 2018; Hu et al., 2019).
+
+A hypothesis's bank is the number of required tokens that it has produced. The beam is shared among
+the banks, so that hypotheses that have paid for their phrases are not crowded out by the others.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from kerasnmt.ops.top_candidates import Candidates
+from kerasnmt.search.cache import Cache
+from kerasnmt.search.choices import Choices
+from kerasnmt.search.settings import SearchSettings
+from kerasnmt.search.stage import Move, SearchResult, Stage, Step
+
+_NO_TOKEN = -1
+
+
+class Phrases(NamedTuple):
+    """What each sentence must contain. A phrase with no token is met from the start."""
+
+    tokens: tf.Tensor  # int64 [batch, phrases, longest], padded with -1
+    # These two suit one-token phrases, since they bar the phrase's first token.
+    once: tf.Tensor  # bool [batch, phrases]: it may not come again
+    after: tf.Tensor  # int32 [batch, phrases]: the phrase that must be met before it, or -1
+
+    @classmethod
+    def of(cls, phrases: Any) -> "Phrases":
+        """From lists of mixed lengths, a ragged tensor, or a tensor padded with -1."""
+        if isinstance(phrases, Phrases):
+            return phrases
+        if isinstance(phrases, list | tuple):
+            phrases = tf.ragged.constant(phrases, tf.int64, ragged_rank=2)
+        dense = phrases.to_tensor(_NO_TOKEN) if isinstance(phrases, tf.RaggedTensor) else phrases
+        tokens = tf.ensure_shape(tf.cast(dense, tf.int64), [None] * 3)
+        shape = tf.shape(tokens)[:2]
+        return cls(tokens, tf.zeros(shape, tf.bool), tf.fill(shape, -1))
+
+
+class _State(NamedTuple):
+    matched: tf.Tensor  # int32 [rows, phrases]: how much of each the hypothesis ends with, or all
+    hurried: tf.Tensor  # bool [rows]: it may produce nothing but what it still owes
+
+
+class _Debts(NamedTuple):
+    """Each field is [..., phrases], for beams or for candidates."""
+
+    matched: tf.Tensor
+    lengths: tf.Tensor
+    first: tf.Tensor  # each phrase's first token
+    wanted: tf.Tensor  # its next token, or -1 once it is met
+
+    def matched_after(self, tokens: tf.Tensor) -> tf.Tensor:
+        tokens = tokens[..., None]
+        restarted = tf.cast(tokens == self.first, tf.int32)
+        moved = tf.where(tokens == self.wanted, self.matched + 1, restarted)
+        return tf.where(self.matched == self.lengths, self.matched, moved)
+
+    def owed(self, matched: tf.Tensor) -> tf.Tensor:
+        """The tokens still to come. Only one unfinished phrase can be completed."""
+        unmet = matched < self.lengths
+        begun = tf.reduce_max(tf.where(unmet, matched, 0), axis=-1)
+        return tf.reduce_sum(tf.where(unmet, self.lengths, 0), axis=-1) - tf.maximum(begun, 0)
+
+    def of_rows(self, rows: tf.Tensor) -> "_Debts":
+        return _Debts(*(tf.gather(field, rows) for field in self))
+
+
+class RequiredPhrases(Stage):
+    """Adds `phrases_met`, bool [batch, n_best, phrases], to the result."""
+
+    def __init__(self, phrases: Phrases, settings: SearchSettings, limits: tf.Tensor) -> None:
+        self._settings, self._limits = settings, limits
+        # The extra column is what a met phrase wants next.
+        tokens = tf.pad(phrases.tokens, [[0, 0], [0, 0], [0, 1]], constant_values=_NO_TOKEN)
+        self._phrases = phrases._replace(tokens=tokens)
+        self._lengths = tf.math.count_nonzero(tokens >= 0, axis=2, dtype=tf.int32)
+        self._constrained = tf.reduce_any(self._lengths > 0, axis=1)
+
+    def start(self, batch: tf.Tensor) -> Cache:
+        return _State(tf.zeros_like(self._lengths), tf.zeros([batch], tf.bool))
+
+    def choose(self, step: Step, own: _State, found: Candidates) -> Candidates:
+        constrained = tf.gather(self._constrained, step.beams.origins)[:, None]
+
+        def allocate() -> tuple[tf.Tensor, ...]:
+            chosen, hurried = self._allocate(step, own, found)
+            pairs = zip(chosen[:3], found[:3], strict=True)
+            kept = (
+                tf.ensure_shape(tf.where(constrained, new, old), old.shape) for new, old in pairs
+            )
+            return *kept, hurried
+
+        unchanged = (*found[:3], own.hurried)
+        *chosen, self._hurried = tf.cond(tf.reduce_any(constrained), allocate, lambda: unchanged)
+        return Candidates(*chosen[:3], normalizers=found.normalizers)
+
+    def follow(self, step: Step, own: _State, move: Move) -> Cache:
+        debts = self._debts(step, own).of_rows(move.parents)
+        matched = debts.matched_after(move.beams.generated[:, -1])
+        return _State(matched, tf.gather(self._hurried, move.parents))
+
+    def finish(self, result: SearchResult) -> SearchResult:
+        tokens, time = self._phrases.tokens[:, None, None], tf.shape(result["ids"])[2]
+        width = tf.shape(tokens)[-1]
+        ids = tf.where(tf.sequence_mask(result["lengths"], time), result["ids"], _NO_TOKEN)
+        ids = tf.pad(tf.cast(ids, tf.int64), [[0, 0], [0, 0], [0, width]], constant_values=-1)
+        windows = tf.gather(ids, tf.range(time + 1)[:, None] + tf.range(width), axis=2)
+        fits = tf.reduce_all((windows[:, :, :, None] == tokens) | (tokens == _NO_TOKEN), axis=4)
+        return {**result, "phrases_met": tf.reduce_any(fits, axis=2)}
+
+    def _origins(self, step: Step) -> tf.Tensor:
+        return tf.gather(step.beams.origins, tf.reshape(step.beams.rows(), [-1]) // self._beams)
+
+    @property
+    def _beams(self) -> int:
+        return self._settings.beams
+
+    def _debts(self, step: Step, own: _State) -> _Debts:
+        origins = self._origins(step)
+        tokens = tf.gather(self._phrases.tokens, origins)
+        wanted = tf.gather(tokens, own.matched, batch_dims=2)
+        return _Debts(own.matched, tf.gather(self._lengths, origins), tokens[:, :, 0], wanted)
+
+    def _barred(self, step: Step, debts: _Debts) -> tf.Tensor:
+        origins = self._origins(step)
+        met = debts.matched == debts.lengths
+        after = tf.gather(self._phrases.after, origins)
+        waits = (after >= 0) & ~tf.gather(met, tf.maximum(after, 0), batch_dims=1)
+        repeats = met & tf.gather(self._phrases.once, origins)
+        return tf.where(waits | repeats, debts.first, _NO_TOKEN)
+
+    def _allocate(self, step: Step, own: _State, found: Candidates) -> tuple[Candidates, tf.Tensor]:
+        debts = self._debts(step, own)
+        choices = step.choices.banning(self._barred(step, debts))
+        favourites = choices.best_of_each_row()
+        offers = _offers(choices, favourites, debts.wanted)
+        if self._settings.samples:
+            drawn = tf.where(found.log_probs > -math.inf, found.tokens, _NO_TOKEN)
+            leading = choices.extend(found, found.rows, drawn)
+            ending = leading.tokens == self._settings.eos_id
+        else:
+            leading = choices.best(self._settings.candidates)
+            ending = favourites.tokens == self._settings.eos_id
+
+        # A hypothesis that would end has said everything, and would only ramble if it went on.
+        owed = debts.owed(own.matched)
+        late = tf.gather(self._limits, self._origins(step)) - step.number <= owed + 1
+        hurried = own.hurried | late | tf.reshape(ending, [-1])
+
+        pool = _join(leading, _without(offers, leading))
+        theirs = debts.of_rows(pool.rows)
+        owing, before = theirs.owed(theirs.matched_after(pool.tokens)), tf.gather(owed, pool.rows)
+        pays = (owing < before) & (pool.log_probs > -math.inf)
+        can_pay = tf.math.unsorted_segment_max(tf.cast(pays, tf.int32), pool.rows, tf.size(owed))
+        # One that cannot pay, because its phrases are banned, is let go and reported.
+        refused = tf.where(
+            tf.gather(hurried, pool.rows),
+            (tf.gather(can_pay, pool.rows) > 0) & ~pays,
+            (before > 0) & (pool.tokens == self._settings.eos_id),
+        )
+        pool = pool._replace(log_probs=tf.where(refused, -math.inf, pool.log_probs))
+        if self._settings.samples:
+            return _one_for_each_row(pool, step.beams.rows()), hurried
+        return _share_among_banks(pool, owing, self._settings.candidates), hurried
+
+
+def _offers(choices: Choices, favourites: Candidates, wanted: tf.Tensor) -> Candidates:
+    """Each row's best token and the next token of each of its phrases, each of them once."""
+    best = tf.where(favourites.log_probs > -math.inf, favourites.tokens, _NO_TOKEN)
+    tokens = tf.concat([tf.reshape(best, [-1, 1]), wanted], axis=1)
+    columns = tf.range(tf.shape(tokens)[1])
+    repeats = (tokens[:, :, None] == tokens[:, None, :]) & (columns < columns[:, None])
+    tokens = tf.where(~tf.reduce_any(repeats, axis=2), tokens, _NO_TOKEN)
+    rows = tf.repeat(favourites.rows, tf.size(columns), axis=1)
+    return choices.extend(favourites, rows, tf.reshape(tokens, tf.shape(rows)))
+
+
+def _without(offers: Candidates, others: Candidates) -> Candidates:
+    same = (offers.rows[:, :, None] == others.rows[:, None]) & (
+        offers.tokens[:, :, None] == others.tokens[:, None]
+    )
+    taken = tf.reduce_any(same & (others.log_probs > -math.inf)[:, None], axis=2)
+    return offers._replace(log_probs=tf.where(taken, -math.inf, offers.log_probs))
+
+
+def _join(first: Candidates, second: Candidates) -> Candidates:
+    log_probs, tokens, rows = (tf.concat(p, 1) for p in zip(first[:3], second[:3], strict=True))
+    return Candidates(log_probs, tokens, rows, first.normalizers)
+
+
+def _take(pool: Candidates, order: tf.Tensor) -> Candidates:
+    log_probs, tokens, rows = (tf.gather(field, order, batch_dims=1) for field in pool[:3])
+    return Candidates(log_probs, tokens, rows, pool.normalizers)
+
+
+def _share_among_banks(pool: Candidates, owing: tf.Tensor, count: int) -> Candidates:
+    """The most probable candidate, then each bank's best, fullest bank first, then each one's
+    second best, and so on."""
+    size = tf.shape(owing)[1]
+    _, by_score = tf.math.top_k(pool.log_probs, size)
+    # top_k is stable, so each bank stays in order of score.
+    banks, by_bank = tf.math.top_k(-tf.gather(owing, by_score, batch_dims=1), size)
+    order = tf.gather(by_score, by_bank, batch_dims=1)
+    ranks = tf.where(by_bank == 0, -1, tf.range(size) - tf.searchsorted(-banks, -banks))
+    ranks = tf.where(tf.gather(pool.log_probs, order, batch_dims=1) > -math.inf, ranks, size)
+    return _take(pool, tf.gather(order, tf.math.top_k(-ranks, count)[1], batch_dims=1))
+
+
+def _one_for_each_row(pool: Candidates, rows: tf.Tensor) -> Candidates:
+    """The pool begins with each row's draw. A row whose draw is refused takes its best offer."""
+    beams = tf.range(tf.shape(rows)[1])
+    own = tf.where(pool.rows[:, None] == rows[:, :, None], pool.log_probs[:, None], -math.inf)
+    stands = (tf.gather(pool.log_probs, beams, axis=1) > -math.inf) | (
+        tf.reduce_max(own, axis=2) == -math.inf
+    )
+    return _take(pool, tf.where(stands, beams, tf.argmax(own, axis=2, output_type=tf.int32)))

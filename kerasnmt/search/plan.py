@@ -1,0 +1,75 @@
+"""Decides which stages a search has."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from kerasnmt.search import rules
+from kerasnmt.search.constraints import Phrases, RequiredPhrases
+from kerasnmt.search.hooks import HookStage, SearchHooks
+from kerasnmt.search.output_ids import OutputIds
+from kerasnmt.search.sampling import Sampling
+from kerasnmt.search.settings import SearchSettings
+from kerasnmt.search.stage import Stage
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SearchInputs:
+    """What belongs to one call rather than to the layer. docs/search.md describes each."""
+
+    max_lengths: Any = None  # [batch], each at most `max_decode_length`
+    prefixes: Any = None  # the ids that each hypothesis must start with: ragged, or padded with -1
+    phrases: Any = None  # the id sequences that each sentence must contain
+    output_ids: OutputIds | None = None
+    explain: bool = False
+    hooks: SearchHooks | None = None
+    sources: Any = None  # string [batch]; identifies an input to hooks and to seeded sampling
+
+
+def plan_stages(
+    settings: SearchSettings, inputs: SearchInputs, limits: tf.Tensor
+) -> Iterator[Stage]:
+    """In order: a later stage sees the rules, and may replace the candidates, of an earlier one."""
+    batch = tf.size(limits)
+    if settings.word_reward or settings.token_bias:
+        yield rules.Rewards(settings)
+    if settings.banned_sequences:
+        yield rules.BannedSequences(settings.banned_sequences)
+    if settings.no_repeat_ngram:
+        yield rules.NoRepeatedNgram(settings.no_repeat_ngram)
+    if settings.coverage_penalty:
+        yield rules.Coverage(settings.coverage_penalty)
+    if inputs.hooks is not None:
+        yield HookStage(inputs.hooks, settings, _sources(inputs, batch))
+    if settings.samples:
+        yield Sampling(settings, _sources(inputs, batch))
+    if inputs.phrases is not None:
+        phrases = Phrases.of(inputs.phrases)
+        phrases = phrases._replace(tokens=_one_each("phrases", phrases.tokens, batch))
+        yield RequiredPhrases(phrases, settings, limits)
+    if inputs.prefixes is not None:
+        yield rules.ForcedPrefix(_one_each("prefixes", padded_ids(inputs.prefixes), batch))
+    if inputs.explain:
+        yield rules.Explanation()
+
+
+def padded_ids(ids: Any) -> tf.Tensor:
+    """int64 [batch, time], padded with -1, from lists of mixed lengths or a tensor."""
+    if isinstance(ids, list | tuple):
+        ids = tf.ragged.constant(ids, tf.int64, ragged_rank=1)
+    dense = ids.to_tensor(-1) if isinstance(ids, tf.RaggedTensor) else ids
+    return tf.ensure_shape(tf.cast(dense, tf.int64), [None, None])
+
+
+def _sources(inputs: SearchInputs, batch: tf.Tensor) -> tf.Tensor:
+    if inputs.sources is None:
+        return tf.strings.as_string(tf.range(batch))
+    return _one_each("sources", tf.convert_to_tensor(inputs.sources, tf.string), batch)
+
+
+def _one_each(name: str, values: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+    message = f"{name} must have one row for each sentence"
+    with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(values)[0], batch, message)]):
+        return tf.identity(values)

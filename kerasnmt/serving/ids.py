@@ -1,0 +1,64 @@
+"""The signature of an ids-in, ids-out export."""
+
+import dataclasses
+import math
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from kerasnmt.checks import check_choice, check_integer
+from kerasnmt.models.predicting import SearchingModel
+from kerasnmt.serving.publishing import DEFAULT_SIGNATURE, Endpoint, publish
+from kerasnmt.text import screening
+from kerasnmt.text.lines import FilePath
+
+INVALID_IDS = "invalid_ids"
+
+
+def export_ids(
+    model: SearchingModel, folder: FilePath, *, ops: str = "standard", max_source_length: int = 1024
+) -> Path:
+    """A batching server pads with any id, so only `lengths` says where a row ends."""
+    check_choice("ops", ops, ("standard", "compiled"))
+    check_integer("max_source_length", max_source_length, 1)
+    settings = dataclasses.replace(model.beam_search.settings, ops=ops)
+    padding = model.config.padding_value
+
+    def search(ids: tf.Tensor, lengths: tf.Tensor) -> dict[str, tf.Tensor]:
+        status = _status(model, ids, lengths, max_source_length)
+        usable = tf.where(status == screening.OK)
+        lengths = tf.gather_nd(lengths, usable)
+        present = tf.sequence_mask(lengths)
+        ids = tf.where(present, tf.gather_nd(ids, usable)[:, : tf.shape(present)[1]], padding)
+        found = model.search(ids, settings=settings, sources=_names(ids, present))
+        blanks = {"ids": padding, "lengths": 0, "scores": -math.inf, "finished": False}
+
+        def spread(values: tf.Tensor, blank: float) -> tf.Tensor:
+            shape = tf.concat([tf.shape(status), tf.shape(values)[1:]], axis=0)
+            return tf.tensor_scatter_nd_update(tf.fill(shape, blank), usable, values)
+
+        return {
+            **{key: spread(found[key], blank) for key, blank in blanks.items()},
+            "status": status,
+        }
+
+    example = {"ids": np.array([[settings.eos_id]], "int32"), "lengths": np.array([1], "int32")}
+    return publish(folder, {DEFAULT_SIGNATURE: Endpoint(search, example)}, [], ops)
+
+
+def _status(model: SearchingModel, ids: tf.Tensor, lengths: tf.Tensor, limit: int) -> tf.Tensor:
+    width = tf.shape(ids)[1]
+    foreign = (ids < 0) | (ids >= model.config.vocab_size)
+    invalid = tf.reduce_any(foreign & tf.sequence_mask(lengths, width), axis=1)
+    invalid |= (lengths < 0) | (lengths > width)
+    empty = (lengths == 0) & model.config.translates
+    status = tf.where(
+        lengths > limit, screening.TOO_LONG, tf.where(empty, screening.EMPTY, screening.OK)
+    )
+    return tf.where(invalid, INVALID_IDS, status)
+
+
+def _names(ids: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Seeded sampling would otherwise go by a row's place in the merged batch."""
+    return tf.strings.reduce_join(tf.where(present, tf.strings.as_string(ids) + " ", ""), axis=1)

@@ -1,0 +1,70 @@
+"""The target tokens that are worth considering for each source token."""
+
+import hashlib
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from kerasnmt.atomic import replacing
+from kerasnmt.search.output_ids import OutputIds
+from kerasnmt.text.lines import FilePath
+
+_FORMAT = 1
+
+
+class Shortlist:
+    """`kerasnmt.training.build_shortlist` makes one from a parallel corpus.
+
+    Args:
+        table: int32 [source ids, candidates], padded with -1.
+        frequent: int32 [n], allowed in every sentence.
+        vocabulary: The `fingerprint` of the tokenizer whose ids these are.
+    """
+
+    def __init__(self, table: np.ndarray, frequent: np.ndarray, vocabulary: str) -> None:
+        self.table, self.frequent = np.asarray(table, "int32"), np.asarray(frequent, "int32")
+        self.vocabulary = vocabulary
+        if (self.table.ndim, self.frequent.ndim) != (2, 1):
+            raise ValueError("table must have shape [source ids, candidates], and frequent [n]")
+        if max(self.table.max(initial=-1), self.frequent.max(initial=-1)) >= len(self.table):
+            raise ValueError(f"a shortlist's ids must be below its {len(self.table)} rows")
+        contents = (self.table.tobytes(), self.frequent.tobytes(), vocabulary.encode())
+        self.digest = hashlib.sha256(b" ".join(contents)).hexdigest()
+
+    def save(self, path: FilePath) -> None:
+        fields = {"table": self.table, "frequent": self.frequent, "vocabulary": self.vocabulary}
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, format=_FORMAT, **fields)  # type: ignore[arg-type]
+
+    @classmethod
+    def read(cls, path: FilePath) -> "Shortlist":
+        with Path(path).open("rb") as file:
+            try:
+                arrays = np.load(file, allow_pickle=False)
+                if (version := int(arrays["format"])) == _FORMAT:
+                    return cls(arrays["table"], arrays["frequent"], str(arrays["vocabulary"]))
+            except (zipfile.BadZipFile, EOFError, LookupError, ValueError) as error:
+                raise ValueError(f"{path} is not a complete kerasnmt shortlist") from error
+        raise ValueError(f"{path} has format version {version}; upgrade kerasnmt")
+
+    @classmethod
+    def of(cls, given: "Shortlist | FilePath") -> "Shortlist":
+        if not isinstance(given, Shortlist | str | os.PathLike):
+            raise ValueError(f"shortlist must be a path or a Shortlist, got {given!r}")
+        return given if isinstance(given, Shortlist) else cls.read(given)
+
+    def output_ids(self, sources: tf.RaggedTensor, more: tf.Tensor, vocab_size: int) -> OutputIds:
+        """Allows the frequent ids, each source id and its candidates, and `more` [batch, n]."""
+        ids = sources.to_tensor(-1)
+        batch, time = tf.unstack(tf.shape(ids), 2)
+        candidates = tf.gather(np.pad(self.table, [[1, 0], [0, 0]], constant_values=-1), ids + 1)
+        allowed = [
+            tf.tile(self.frequent[None], [batch, 1]),
+            tf.reshape(candidates, [batch, time * self.table.shape[1]]),
+            ids,
+            tf.cast(more, tf.int32),
+        ]
+        return OutputIds(tf.concat(allowed, axis=1), vocab_size)

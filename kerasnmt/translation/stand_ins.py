@@ -1,0 +1,148 @@
+"""Carries placeholders through a model that may not be able to spell them.
+
+Each run of placeholders becomes a token that models copy well, such as a number. The search has to
+produce that token exactly once, and the run then takes its place.
+"""
+
+import re
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from kerasnmt.search.constraints import Phrases
+from kerasnmt.text import placeholders
+from kerasnmt.text.placeholders import MARK
+from kerasnmt.text.sentences import places_in_row
+from kerasnmt.text.tokenizer import WORD_START, Tokenizer
+
+MAX_RUNS = 64
+_POOL = 4 * MAX_RUNS
+_WORD = r"[\pL\pN]"
+_CLOSES = r"""(?s)[.,;:!?\p{Pe}\p{Pf}\p{Pi}"']+(\s.*)?"""
+
+
+class Carried(NamedTuple):
+    """Each field but `texts` is [sentences, runs], and padded."""
+
+    texts: tf.Tensor  # string [sentences], with the stand-ins spelled out
+    ids: tf.Tensor  # int32; -1 pads
+    runs: tf.Tensor  # string
+    before: tf.Tensor  # string: the source's character on each side of the run, or ""
+    after: tf.Tensor
+
+    def phrases(self) -> Phrases:
+        """Tags and unnamed conversions keep their order; the others move as the model likes."""
+        ordered = tf.strings.regex_full_match(
+            self.runs, f"(?s).*({placeholders.TAG}|{placeholders.POSITIONAL}).*"
+        )
+        numbers = tf.range(tf.shape(self.ids)[1])
+        earlier = ordered[:, None] & ordered[:, :, None] & (numbers < numbers[:, None])
+        after = tf.maximum(tf.reduce_max(tf.where(earlier, numbers, -1), axis=2), -1)
+        return Phrases(tf.cast(self.ids[:, :, None], tf.int64), self.ids >= 0, after)
+
+
+class StandIns:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        pieces = tokenizer.pieces
+        special = {tokenizer.padding_id, tokenizer.eos_id, tokenizer.unknown_id}
+        usable = [index for index in range(len(pieces)) if index not in special]
+        self._pool = sorted(usable, key=lambda index: (_rank(pieces[index]), -index))[:_POOL]
+        self._spellings = [_spelling(pieces[index]) for index in self._pool]
+        self._word_starts = [piece.startswith(WORD_START) for piece in pieces]
+
+    def carry(self, texts: tf.Tensor, runs: tf.RaggedTensor, reserved: tf.RaggedTensor) -> Carried:
+        """`texts` are masked. No stand-in is a token of its sentence, or one of its `reserved`."""
+        pool, size = tf.constant(self._pool), len(self._pool)
+        own = self._tokenizer.tokenize_target(tf.strings.regex_replace(texts, MARK, " "))
+        taken = tf.concat([own.to_tensor(-1), reserved.to_tensor(-1)], axis=1)
+        free = ~tf.reduce_any(taken[:, :, None] == pool, axis=1)
+        # top_k is stable, so the free ones come first and in order.
+        best = tf.math.top_k(tf.cast(free, tf.float32), size)[1]
+        places = tf.stack([runs.value_rowids(), places_in_row(runs) % size], axis=1)
+        chosen = tf.gather_nd(best, places)
+
+        parts = tf.strings.split(texts, MARK)
+        number = places_in_row(parts)
+        left = tf.boolean_mask(
+            parts.values, number < tf.gather(runs.row_lengths(), parts.value_rowids())
+        )
+        before = tf.strings.regex_replace(left, r"(?s)^.*(.)$", r"\1")
+        after = tf.strings.regex_replace(
+            tf.boolean_mask(parts.values, number > 0), r"(?s)^(.).*", r"\1"
+        )
+        spelled = " " + tf.gather(self._spellings, chosen) + tf.where(_is_word(after), " ", "")
+        shown = tf.strings.regex_replace(placeholders.fill(texts, spelled), "  +", " ")
+        return Carried(
+            tf.where(runs.row_lengths() > 0, tf.strings.strip(shown), texts),
+            runs.with_values(tf.gather(pool, chosen)).to_tensor(-1),
+            *(runs.with_values(each).to_tensor("") for each in (runs.values, before, after)),
+        )
+
+    def spell(self, ids: tf.Tensor, carried: Carried, keep_unknown: tf.Tensor) -> tf.Tensor:
+        """The text of `ids` [rows, time], with each run of the row's `carried` exactly once."""
+        hits = ids[:, :, None] == carried.ids[:, None]
+        hits &= tf.cumsum(tf.cast(hits, tf.int32), axis=1) == 1
+        # A run that the search had no room for goes at the end.
+        missing = (carried.ids >= 0) & ~tf.reduce_any(hits, axis=1)
+        numbers = tf.range(1, tf.shape(missing)[1] + 1)
+        at = tf.reduce_sum(tf.cast(hits, tf.int32) * numbers, axis=2)
+        at = tf.concat([at, tf.where(missing, numbers, 0)], axis=1)
+        padding = self._tokenizer.padding_id
+        ids = tf.where(at > 0, padding, tf.concat([ids, tf.zeros_like(carried.ids) + padding], 1))
+
+        # A chunk is the tokens from one run to the next. A row's first chunk has no run.
+        ids = tf.pad(ids, [[0, 0], [1, 1]], constant_values=padding)
+        at = tf.pad(at, [[0, 0], [1, 1]])
+        rows, width = tf.unstack(tf.shape(ids, tf.int64), 2)
+        places = tf.where((at > 0) | (tf.range(width) == 0))
+        starts, flat = places[:, 0] * width + places[:, 1], tf.reshape(ids, [-1])
+        chunks = tf.RaggedTensor.from_row_starts(flat, starts, validate=False)
+        texts = self._tokenizer.detokenize(chunks, tf.gather(keep_unknown, places[:, 0]))
+        following = tf.minimum(tf.gather(flat, starts + 1), len(self._word_starts) - 1)
+        run = tf.stack([places[:, 0], tf.cast(tf.gather_nd(at, places), tf.int64)], axis=1)
+        fields = (tf.pad(each, [[0, 0], [1, 0]], constant_values="") for each in carried[2:])
+        joined = _spaced(
+            texts, tf.gather(self._word_starts, following), *(tf.gather_nd(f, run) for f in fields)
+        )
+        whole = tf.strings.unsorted_segment_join(joined, places[:, 0], rows)
+        return tf.where(tf.reduce_any(carried.ids >= 0, axis=1), tf.strings.strip(whole), whole)
+
+
+def _spaced(
+    texts: tf.Tensor, starts_word: tf.Tensor, runs: tf.Tensor, before: tf.Tensor, after: tf.Tensor
+) -> tf.Tensor:
+    """Each run and the text after it. A run touches its neighbours only as it did in the source."""
+    has_run = runs != ""
+    texts = tf.where(has_run | tf.roll(has_run, -1, 0), tf.strings.strip(texts), texts)
+    previous = tf.roll(texts, 1, axis=0)
+    last = tf.strings.regex_replace(previous, r"(?s)^.*(.)$", r"\1")
+    first = tf.strings.regex_replace(texts, r"(?s)^(.).*", r"\1")
+    # Tags do not show, so one that opens a text belongs to the next word, wherever it lands.
+    opens = tf.strings.regex_full_match(runs, r"(?s)(.*>)?<[^/][^<>]*>") & _touches(after)
+    closes = tf.strings.regex_full_match(runs, r"(?s)</.*") & _touches(before)
+    joins_left = closes | (_touches(before) & (_is_word(before) | ~_is_word(last)) & (last != ""))
+    punctuation = ~starts_word & ((first == after) | tf.strings.regex_full_match(texts, _CLOSES))
+    joins_right = opens | _is_word(after) | punctuation | (texts == "")
+    left, right = (tf.where(has_run & ~joins, " ", "") for joins in (joins_left, joins_right))
+    return left + runs + right + texts
+
+
+def _is_word(characters: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_full_match(characters, _WORD)
+
+
+def _touches(characters: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_full_match(characters, r"[^\s\pZ]")
+
+
+def _rank(piece: str) -> int:
+    """Within a rank the rarest come first, since the translation is least likely to need them."""
+    kinds = (r"[1-9]\d", r"[1-9]\d\d", r"[A-Z]", r"\d+")
+    patterns = (*(WORD_START + kind for kind in kinds), r"<0x[3-5].>", r"<0x[01].>", r"[^<].*")
+    return next((i for i, each in enumerate(patterns) if re.fullmatch(each, piece)), len(patterns))
+
+
+def _spelling(piece: str) -> str:
+    byte = re.fullmatch(r"<0x([2-7].)>", piece)
+    return chr(int(byte[1], 16)) if byte else piece.removeprefix(WORD_START)

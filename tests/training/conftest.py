@@ -1,0 +1,15 @@
+import pytest
+
+from tests import tiny
+
+
+@pytest.fixture(scope="session")
+def toy_files(tmp_path_factory):
+    """The file settings of a run on the toy language pair."""
+    folder, files = tmp_path_factory.mktemp("toy"), {}
+    for prefix, pairs in (("", tiny.pairs(3000)), ("valid_", tiny.pairs(20, seed=1))):
+        for name, lines in zip(("source", "target"), zip(*pairs, strict=True), strict=True):
+            path = folder / f"{prefix}{name}.txt"
+            path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+            files[prefix + name] = str(path)
+    return files

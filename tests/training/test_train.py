@@ -1,0 +1,190 @@
+import dataclasses
+import fcntl
+import logging
+import shutil
+
+import markdown
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import kerasnmt
+from kerasnmt import cli
+from kerasnmt.training import NonFiniteLoss, TrainingLog, TrainingSettings, WeightAverage, train
+from tests import tiny
+from tests.training import runs
+
+
+@pytest.fixture(scope="module")
+def finished(toy_files, tmp_path_factory):
+    """The settings and folder of a run that was made in two sittings."""
+    folder = tmp_path_factory.mktemp("finished")
+    settings = TrainingSettings(
+        output=str(folder), **toy_files, **runs.SMALL, validate_steps=300, log_steps=100
+    )
+    for steps in (300, 600):
+        train(dataclasses.replace(settings, max_steps=steps))
+    return dataclasses.replace(settings, max_steps=600), folder
+
+
+@pytest.fixture
+def messages(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("kerasnmt.training"), "propagate", True)
+    caplog.set_level(logging.INFO, "kerasnmt.training")
+    return caplog
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_raw_text_becomes_a_float32_model_that_translates(finished):
+    translator = kerasnmt.Translator.load(finished[1])
+    sources, targets = zip(*tiny.pairs(50, seed=2), strict=True)
+    assert np.mean(np.array(translator.translate(sources)) == targets) > 0.8
+    assert translator.model.dtype_policy.name == "float32"
+    assert not translator.model.compiled
+
+
+def test_tensorboard_goes_on_after_a_resume(finished):
+    logs = runs.logs_of(finished[1])
+    for name in ("loss", "perplexity", "learning_rate", "gradient_norm", "tokens_per_second"):
+        assert [event.step for event in logs.Tensors(f"train/{name}")] == [*range(100, 601, 100)]
+    for name in ("bleu", "chrf", "perplexity", "samples", "attention"):
+        assert [event.step for event in logs.Tensors(f"validation/{name}")] == [300, 600]
+    assert b"hidden_size" in logs.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    rate = tf.make_ndarray(logs.Tensors("train/learning_rate")[-1].tensor_proto)
+    assert rate == pytest.approx(0.01 * (20 / 600) ** 0.5, 0.01)
+
+
+def test_samples_stay_text(tmp_path):
+    log = TrainingLog(tmp_path / "logs")
+    log.set_model(tiny.transformer())
+    log.write_samples("s", {"model": ["<b>*a*</b>\r\r# b\n\n![c](d)"]}, 1)
+    text = tf.make_ndarray(runs.logs_of(tmp_path).Tensors("s")[0].tensor_proto).item().decode()
+    wanted = "<pre><code>model  &lt;b&gt;*a*&lt;/b&gt;  # b  ![c](d)\n</code></pre>"
+    assert markdown.markdown(text) == wanted
+
+
+@pytest.mark.parametrize("changed", ["seed", "training text", "validation text"])
+def test_another_configuration_is_refused(finished, changed):
+    settings, folder = finished
+    changes = {
+        "seed": {"seed": 2},
+        "training text": {"source": settings.target},
+        "validation text": {"valid_source": None, "valid_target": None},
+    }
+    before = contents(folder)
+    with pytest.raises(ValueError, match=f"different configuration: {changed} was"):
+        train(dataclasses.replace(settings, **changes[changed]))
+    assert contents(folder) == before
+
+
+def test_a_foreign_model_or_a_busy_folder_is_refused(finished, tmp_path):
+    settings, folder = finished
+    (tmp_path / "model.keras").write_text("precious")
+    with pytest.raises(ValueError, match="did not train"):
+        train(dataclasses.replace(settings, output=str(tmp_path)))
+    assert contents(tmp_path) == {tmp_path / "model.keras": b"precious"}
+    with (folder / "state/lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(ValueError, match="another process"):
+            train(settings)
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_steps": None, "max_minutes": 0.001}])
+def test_a_finished_run_trains_no_further(finished, messages, limit):
+    settings, folder = finished
+    model = (folder / "model.keras").read_bytes()
+    train(dataclasses.replace(settings, **limit))
+    assert "Finished at step 600" in messages.text
+    assert (folder / "model.keras").read_bytes() == model
+
+
+def test_a_damaged_checkpoint_is_named(finished, tmp_path):
+    shutil.copytree(finished[1], tmp_path, dirs_exist_ok=True)
+    checkpoint = tmp_path / "state/checkpoint.npz"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    with pytest.raises(ValueError, match=r"checkpoint\.npz is damaged"):
+        train(dataclasses.replace(finished[0], output=str(tmp_path)))
+
+
+def test_early_stopping_keeps_the_best_model(finished, tmp_path, messages):
+    """Fine-tuned to copy its source, the model gets ever worse at the validation pairs."""
+    old, folder = finished
+    files = {"source": old.source, "target": old.source}
+    held_out = {"valid_source": old.valid_source, "valid_target": old.valid_target}
+    schedule = {"learning_rate": 0.01, "warmup_steps": 60, "validate_steps": 10, "patience": 3}
+    train(
+        TrainingSettings(
+            output=str(tmp_path), start_from=str(folder), **files, **held_out, **schedule
+        )
+    )
+    assert "Finished at step 40: validation has stopped improving" in messages.text
+    scores = runs.logs_of(tmp_path).Tensors("validation/perplexity")
+    first, *_, last = (tf.make_ndarray(event.tensor_proto) for event in scores)
+    kept = kerasnmt.Translator.load(tmp_path).perplexity(*zip(*tiny.pairs(20, 1), strict=True))
+    assert kept == pytest.approx(first, 1e-4)
+    assert last > 1.5 * first
+
+
+def test_divergence_keeps_the_last_good_checkpoint(toy_files, tmp_path, monkeypatch):
+    def poisoned(self, step):
+        return tf.where(step < 6, 0.01, np.nan)
+
+    monkeypatch.setattr(kerasnmt.WarmupSchedule, "__call__", poisoned)
+    settings = TrainingSettings(output=str(tmp_path), **toy_files, **runs.SMALL, checkpoint_steps=5)
+    with pytest.raises(NonFiniteLoss, match="not finite at step 8"):
+        train(settings)
+    # The update that does the damage has a finite loss, and a checkpoint must not follow it.
+    with pytest.raises(NonFiniteLoss, match="weights are not finite at step 7"):
+        train(dataclasses.replace(settings, checkpoint_steps=7))
+    state = runs.saved_state(tmp_path)
+    assert state["optimizer/0"] == 5
+    assert all(np.isfinite(array).all() for array in state.values())
+
+
+def test_a_language_model_from_the_command_line(toy_files, tmp_path, capsys):
+    files = {"text": toy_files["source"], "valid_text": toy_files["valid_source"]}
+    small = {**runs.SMALL, "precision": "bfloat16"}
+    assert cli.main(runs.flags(output=tmp_path, **files, **small, epochs=2)) == 0
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    perplexity = kerasnmt.Translator.load(tmp_path).perplexity(s for s, _ in tiny.pairs(20, 1))
+    assert f"validation perplexity {perplexity:.2f}" in printed.err
+    assert perplexity < len(tiny.WORDS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"target": "valid_target"}, "has 3000 lines, but"),
+        ({"text": "source"}, "give --source and --target, or --text"),
+        ({"valid_source": "source"}, "give both --valid-source and --valid-target"),
+        ({"source": "absent.txt"}, "absent.txt: No such file"),
+        ({"source": "-"}, "is a pipe"),
+        ({"dropout": 1}, "dropout must be at least 0 and below 1"),
+        ({"hidden_size": 30}, "num_heads=4 must divide hidden_size=30"),
+        ({"from": "model.keras", "layers": 2}, "layers cannot change"),
+    ],
+)
+def test_a_mistake_is_one_line(toy_files, tmp_path, capsys, changes, message):
+    given = {"source": "source", "target": "target", **changes}
+    given = {name: toy_files.get(value, value) for name, value in given.items()}
+    assert cli.main(runs.flags(output=tmp_path / "run", **given)) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("span", [0, 0.1, 0.5])
+def test_the_average_is_span_of_the_run_old(span):
+    model, averaged = tiny.transformer(), tiny.transformer()
+    model.compile("sgd")
+    callback = WeightAverage(averaged, span)
+    callback.set_model(model)
+    for step in range(1, 601):
+        model.optimizer.iterations.assign(step)
+        model.weights[0].assign(np.full(model.weights[0].shape, step))
+        callback.on_train_batch_end(0)
+    np.testing.assert_allclose(averaged.weights[0], 600 * (1 - span), atol=3)
