@@ -4,6 +4,7 @@ import importlib.metadata
 import importlib.util
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,7 +17,10 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 SWITCH = "KERASNMT_STANDARD_OPS_ONLY"
+CUDA_SWITCH = "KERASNMT_CUDA"
 BUILD_INFO = "build_info.json"
+# Code for one architecture also runs on the later ones of its generation.
+ARCHITECTURES = ("70", "75", "80", "90", "100", "120")
 
 
 def refusal(cause: str) -> CompileError:
@@ -31,6 +35,47 @@ def find_compiler() -> list[str]:
     if not shutil.which(compiler[0]):
         raise refusal(f"no C++ compiler was found ({compiler[0]}); install g++ or set CXX")
     return compiler
+
+
+def find_nvcc() -> str | None:
+    """None for a build without CUDA kernels."""
+    wish = os.environ.get(CUDA_SWITCH) or "auto"
+    if wish not in ("0", "1", "auto"):
+        raise CompileError(f"{CUDA_SWITCH} must be 0, 1 or auto, got {wish}")
+    home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin/nvcc")
+    nvcc = shutil.which(home) if "CUDA_HOME" in os.environ else shutil.which("nvcc")
+    nvcc = nvcc or shutil.which(home)
+    if wish == "1" and not nvcc:
+        raise CompileError(f"{CUDA_SWITCH}=1, but nvcc is neither on the PATH nor at {home}")
+    return None if wish == "0" else nvcc
+
+
+def cuda_architectures(nvcc: str) -> list[str]:
+    if chosen := os.environ.get(f"{CUDA_SWITCH}_ARCHITECTURES"):
+        return chosen.replace(",", " ").split()
+    known = subprocess.check_output([nvcc, "--list-gpu-arch"], text=True).split()
+    return [each for each in ARCHITECTURES if f"compute_{each}" in known]
+
+
+def nvcc_command(nvcc: str) -> list[str]:
+    architectures = cuda_architectures(nvcc)
+    newest = f"compute_{architectures[-1]}"
+    return [
+        *(nvcc, "-std=c++17", "-O3", "-I.", "-Xcompiler=-fPIC,-fvisibility=hidden"),
+        *(f"-gencode=arch=compute_{each},code=sm_{each}" for each in architectures),
+        f"-gencode=arch={newest},code={newest}",
+    ]
+
+
+def cuda_link_flags(nvcc: str) -> list[str]:
+    """A private, static runtime needs no driver to load and cannot clash with TensorFlow's own."""
+    # The nvcc on the PATH may be a wrapper, so it has to say where it lives.
+    plan = [nvcc, "--dryrun", "-x", "cu", os.devnull]
+    steps = subprocess.check_output(plan, stderr=subprocess.STDOUT, text=True)
+    home = Path(re.findall(r"_HERE_=(.*)", steps)[0]).parent
+    folders = [home / "lib64", home / "lib", *home.glob("targets/*/lib")]
+    libraries = ["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-Wl,--exclude-libs,ALL"]
+    return [*(f"-L{folder}" for folder in folders), *libraries]
 
 
 def find_tensorflow() -> Path:
@@ -60,7 +105,8 @@ def compile_flags(tensorflow: Path) -> list[str]:
 
 def run(command: list[str]) -> None:
     if subprocess.run(command, check=False).returncode:
-        raise refusal(f"this command failed: {shlex.join(command)}")
+        advice = f" ({CUDA_SWITCH}=0 leaves out the CUDA kernels)" * ("cuda" in str(command))
+        raise refusal(f"this command failed: {shlex.join(command)}{advice}")
 
 
 class BuildOps(build_ext):
@@ -80,11 +126,20 @@ class BuildOps(build_ext):
         for folder in (scratch, library.parent):
             folder.mkdir(parents=True, exist_ok=True)
 
-        objects = {source: str(scratch / f"{source.replace('/', '_')}.o") for source in ext.sources}
-        commands = [[*compiler, *flags, "-c", source, "-o", out] for source, out in objects.items()]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            list(pool.map(run, commands))
+        commands = {source: [*compiler, *flags] for source in ext.sources}
         link = [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2"]
+        if nvcc := find_nvcc():
+            commands = {"custom_ops/cuda/gpu_ops.cc": [*compiler, *flags], **commands}
+            kernels = map(str, sorted(Path("custom_ops/cuda").glob("*.cu")))
+            commands |= dict.fromkeys(kernels, nvcc_command(nvcc))
+            link += cuda_link_flags(nvcc)
+        objects = {source: str(scratch / f"{source.replace('/', '_')}.o") for source in commands}
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            list(
+                pool.map(
+                    run, ([*c, "-c", name, "-o", objects[name]] for name, c in commands.items())
+                )
+            )
         run([*compiler, "-shared", *objects.values(), "-o", str(library), *link])
         write_build_info(library.parent)
 
@@ -95,7 +150,11 @@ class BuildOps(build_ext):
 
 def write_build_info(folder: Path) -> None:
     distribution = importlib.metadata.packages_distributions()["tensorflow"][0]
-    info = {"tensorflow": importlib.metadata.version(distribution)}
+    info = {"tensorflow": importlib.metadata.version(distribution), "cuda": ""}
+    if nvcc := find_nvcc():
+        release = re.findall(r"release ([\d.]+)", subprocess.check_output([nvcc, "-V"], text=True))
+        targets = ", ".join(f"sm_{each}" for each in cuda_architectures(nvcc))
+        info["cuda"] = f"CUDA {release[0]} for {targets} and PTX"
     (folder / BUILD_INFO).write_text(json.dumps(info))
 
 

@@ -1,32 +1,29 @@
 // The two ops of a beam step. Exports name these ops, so their signatures may only gain attributes
 // that have defaults.
+#include "custom_ops/search_ops.h"
+
 #include <algorithm>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
-#include "custom_ops/beam_step.h"
 #include "custom_ops/cpu/top_candidates.h"
-#include "custom_ops/op_support.h"
 
 namespace kerasnmt {
 namespace {
 
-// Bounds the scratch memory that an attribute can ask for.
-constexpr int64_t kMaxCandidates = 4096;
-
-absl::Status ReadCount(tf::OpKernelConstruction* ctx, const char* name, int64_t* count) {
-  TF_RETURN_IF_ERROR(ctx->GetAttr(name, count));
-  if (*count <= kMaxCandidates) return absl::OkStatus();
-  return Invalid(name, " must be at most ", kMaxCandidates, ", got ", *count);
-}
-
+// NaN or +inf in a score is an error, which a GPU can only report by waiting for its kernels. With
+// `defer_errors` it gives the sentence NaN log-probabilities instead, and KerasnmtAdvanceBeams,
+// which has to wait anyway, reports those.
 REGISTER_OP("KerasnmtTopCandidates")
-    .Input("logits: float")
+    .Input("logits: T")
     .Input("beam_log_probs: float")
     .Input("bias: float")
     .Input("banned: int64")
     .Attr("k: int >= 1")
     .Attr("normalize: bool = true")
+    .Attr("defer_errors: bool = false")
+    .Attr("T: {float, half, bfloat16} = DT_FLOAT")
     .Output("log_probs: float")
     .Output("tokens: int64")
     .Output("rows: int64")
@@ -44,60 +41,43 @@ REGISTER_OP("KerasnmtTopCandidates")
       return absl::OkStatus();
     });
 
-class TopCandidatesOp : public tf::OpKernel {
+template <typename T>
+class TopCandidatesOp : public TopCandidatesBase {
  public:
-  explicit TopCandidatesOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
-    OP_REQUIRES_OK(ctx, ReadCount(ctx, "k", &k_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("normalize", &normalize_));
-  }
+  using TopCandidatesBase::TopCandidatesBase;
 
   void Compute(tf::OpKernelContext* ctx) override {
     TopCandidatesArgs args;
-    OP_REQUIRES_OK(ctx, ReadInputs(ctx, &args));
-    OP_REQUIRES_OK(ctx, AllocateOutputs(ctx, &args));
-    OP_REQUIRES(ctx, cpu::TopCandidates(CpuWorkers(ctx), args),
-                Invalid("the logits contain NaN or +inf"));
+    OP_REQUIRES_OK(ctx, Prepare(ctx, &args));
+    const cpu::Workers workers = CpuWorkers(ctx);
+    tf::Tensor logits = ctx->input(0);
+    if constexpr (!std::is_same_v<T, float>) {
+      OP_REQUIRES_OK(ctx, ctx->allocate_temp(tf::DT_FLOAT, ctx->input(0).shape(), &logits));
+      Widen(workers, args, Data<T>(ctx->input(0)), static_cast<float*>(logits.data()));
+    }
+    args.logits = Data<float>(logits);
+    OP_REQUIRES(ctx, cpu::TopCandidates(workers, args), InvalidLogits());
   }
 
  private:
-  absl::Status ReadInputs(tf::OpKernelContext* ctx, TopCandidatesArgs* args) const {
-    const tf::Tensor &logits = ctx->input(0), &beams = ctx->input(1), &bias = ctx->input(2),
-                     &banned = ctx->input(3);
-    TF_RETURN_IF_ERROR(CheckShape("beam_log_probs", beams, {kAnySize, kAnySize}));
-    const int64_t rows = beams.NumElements();
-    TF_RETURN_IF_ERROR(CheckShape("logits", logits, {rows, kAnySize}));
-    args->sentences = beams.dim_size(0);
-    args->beam = beams.dim_size(1);
-    args->vocab = logits.dim_size(1);
-    if (args->beam == 0 || args->vocab == 0) {
-      return Invalid("the beam and the vocabulary must not be empty");
-    }
-    const bool biased = bias.NumElements() > 0;
-    TF_RETURN_IF_ERROR(CheckShape("bias", bias, {biased ? args->vocab : 0}));
-    args->banned_rows = banned.dims() == 2 && banned.dim_size(0) == 1 ? 1 : rows;
-    TF_RETURN_IF_ERROR(CheckShape("banned", banned, {args->banned_rows, kAnySize}));
-    args->banned_width = banned.dim_size(1);
-    args->k = k_;
-    args->normalize = normalize_;
-    args->logits = Data<float>(logits);
-    args->beam_log_probs = Data<float>(beams);
-    args->bias = biased ? Data<float>(bias) : nullptr;
-    args->banned = Data<int64_t>(banned);
-    return absl::OkStatus();
+  static void Widen(const cpu::Workers& workers, const TopCandidatesArgs& args, const T* from,
+                    float* to) {
+    workers.ParallelFor(args.sentences * args.beam, args.vocab, [&](int64_t row) {
+      const T* first = from + row * args.vocab;
+      std::transform(first, first + args.vocab, to + row * args.vocab,
+                     [](T logit) { return static_cast<float>(logit); });
+    });
   }
-
-  static absl::Status AllocateOutputs(tf::OpKernelContext* ctx, TopCandidatesArgs* args) {
-    TF_RETURN_IF_ERROR(AllocateOutput(ctx, 0, {args->sentences, args->k}, &args->log_probs));
-    TF_RETURN_IF_ERROR(AllocateOutput(ctx, 1, {args->sentences, args->k}, &args->tokens));
-    TF_RETURN_IF_ERROR(AllocateOutput(ctx, 2, {args->sentences, args->k}, &args->rows));
-    return AllocateOutput(ctx, 3, {args->sentences * args->beam}, &args->normalizers);
-  }
-
-  int64_t k_;
-  bool normalize_;
 };
 
-REGISTER_KERNEL_BUILDER(Name("KerasnmtTopCandidates").Device(tf::DEVICE_CPU), TopCandidatesOp);
+#define REGISTER_FOR_TYPE(T)                                                       \
+  REGISTER_KERNEL_BUILDER(                                                         \
+      Name("KerasnmtTopCandidates").Device(tf::DEVICE_CPU).TypeConstraint<T>("T"), \
+      TopCandidatesOp<T>)
+REGISTER_FOR_TYPE(float);
+REGISTER_FOR_TYPE(Eigen::half);
+REGISTER_FOR_TYPE(tf::bfloat16);
+#undef REGISTER_FOR_TYPE
 
 REGISTER_OP("KerasnmtAdvanceBeams")
     .Input("log_probs: float")
@@ -131,21 +111,21 @@ REGISTER_OP("KerasnmtAdvanceBeams")
       return absl::OkStatus();
     });
 
-class AdvanceBeamsOp : public tf::OpKernel {
+class AdvanceBeamsOp : public AdvanceBeamsBase {
  public:
-  explicit AdvanceBeamsOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
-    OP_REQUIRES_OK(ctx, ReadCount(ctx, "beam", &beam_));
-  }
+  using AdvanceBeamsBase::AdvanceBeamsBase;
 
   void Compute(tf::OpKernelContext* ctx) override {
     AdvanceBeamsArgs args;
-    OP_REQUIRES_OK(ctx, CheckInputs(ctx));
-    ReadInputs(ctx, &args);
-    OP_REQUIRES_OK(ctx, CopyResult(ctx, 0, &args.result_scores));
-    OP_REQUIRES_OK(ctx, CopyResult(ctx, 1, &args.result_nodes));
-    OP_REQUIRES_OK(ctx, CopyResult(ctx, 2, &args.result_finished));
-    std::vector<int64_t> chosen(args.sentences * beam_);
-    std::vector<float> live_log_probs(args.sentences * beam_);
+    OP_REQUIRES_OK(ctx, Prepare(ctx, &args));
+    for (int64_t origin : absl::MakeSpan(args.origins, args.sentences)) {
+      OP_REQUIRES(ctx, origin >= 0 && origin < Batch(ctx), InvalidOrigin(origin, Batch(ctx)));
+    }
+    Copy(ctx->input(7), args.result_scores);
+    Copy(ctx->input(8), args.result_nodes);
+    Copy(ctx->input(9), args.result_finished);
+    std::vector<int64_t> chosen(args.sentences * args.beam);
+    std::vector<float> live_log_probs(args.sentences * args.beam);
     const auto goes_on = std::make_unique<bool[]>(args.sentences);
     args.chosen = chosen.data();
     args.live_log_probs = live_log_probs.data();
@@ -155,48 +135,9 @@ class AdvanceBeamsOp : public tf::OpKernel {
   }
 
  private:
-  static absl::Status CheckInputs(tf::OpKernelContext* ctx) {
-    TF_RETURN_IF_ERROR(CheckShape("log_probs", ctx->input(0), {kAnySize, kAnySize}));
-    TF_RETURN_IF_ERROR(CheckShape("result_scores", ctx->input(7), {kAnySize, kAnySize}));
-    const int64_t sentences = ctx->input(0).dim_size(0), k = ctx->input(0).dim_size(1);
-    const int64_t batch = ctx->input(7).dim_size(0), n_best = ctx->input(7).dim_size(1);
-    if (k == 0 || n_best == 0) return Invalid("there must be a candidate and a result slot");
-    TF_RETURN_IF_ERROR(CheckShape("scores", ctx->input(1), {sentences, k}));
-    TF_RETURN_IF_ERROR(CheckShape("bounds", ctx->input(2), {sentences, k}));
-    TF_RETURN_IF_ERROR(CheckShape("ends", ctx->input(3), {sentences, k}));
-    TF_RETURN_IF_ERROR(CheckShape("at_limit", ctx->input(4), {sentences}));
-    TF_RETURN_IF_ERROR(CheckShape("origins", ctx->input(5), {sentences}));
-    TF_RETURN_IF_ERROR(CheckShape("first_node", ctx->input(6), {}));
-    TF_RETURN_IF_ERROR(CheckShape("result_nodes", ctx->input(8), {batch, n_best}));
-    TF_RETURN_IF_ERROR(CheckShape("result_finished", ctx->input(9), {batch, n_best}));
-    for (int64_t origin : absl::MakeSpan(Data<int64_t>(ctx->input(5)), sentences)) {
-      if (origin < 0 || origin >= batch) {
-        return Invalid("origins must be in [0, ", batch, "), got ", origin);
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  void ReadInputs(tf::OpKernelContext* ctx, AdvanceBeamsArgs* args) const {
-    args->sentences = ctx->input(0).dim_size(0);
-    args->k = ctx->input(0).dim_size(1);
-    args->beam = beam_;
-    args->n_best = ctx->input(7).dim_size(1);
-    args->log_probs = Data<float>(ctx->input(0));
-    args->scores = Data<float>(ctx->input(1));
-    args->bounds = Data<float>(ctx->input(2));
-    args->ends = Data<bool>(ctx->input(3));
-    args->at_limit = Data<bool>(ctx->input(4));
-    args->origins = Data<int64_t>(ctx->input(5));
-    args->first_node = *Data<int32_t>(ctx->input(6));
-  }
-
   template <typename T>
-  static absl::Status CopyResult(tf::OpKernelContext* ctx, int field, T** data) {
-    const tf::Tensor& before = ctx->input(7 + field);
-    TF_RETURN_IF_ERROR(AllocateOutput(ctx, field, before.shape().dim_sizes(), data));
-    std::copy_n(Data<T>(before), before.NumElements(), *data);
-    return absl::OkStatus();
+  static void Copy(const tf::Tensor& from, T* to) {
+    std::copy_n(Data<T>(from), from.NumElements(), to);
   }
 
   static absl::Status WriteSurvivors(tf::OpKernelContext* ctx, const AdvanceBeamsArgs& args) {
@@ -214,11 +155,37 @@ class AdvanceBeamsOp : public tf::OpKernel {
     }
     return absl::OkStatus();
   }
-
-  int64_t beam_;
 };
 
 REGISTER_KERNEL_BUILDER(Name("KerasnmtAdvanceBeams").Device(tf::DEVICE_CPU), AdvanceBeamsOp);
+
+// The devices for which TensorFlow has a kernel of `op`.
+REGISTER_OP("KerasnmtKernelDevices")
+    .Attr("op: string")
+    .Output("devices: string")
+    .SetShapeFn([](InferenceContext* c) {
+      c->set_output(0, c->Vector(c->UnknownDim()));
+      return absl::OkStatus();
+    });
+
+class KernelDevicesOp : public tf::OpKernel {
+ public:
+  explicit KernelDevicesOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("op", &op_));
+  }
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    const tf::KernelList kernels = tf::GetRegisteredKernelsForOp(op_);
+    tf::tstring* devices;
+    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 0, {kernels.kernel_size()}, &devices));
+    for (const tf::KernelDef& kernel : kernels.kernel()) *devices++ = kernel.device_type();
+  }
+
+ private:
+  std::string op_;
+};
+
+REGISTER_KERNEL_BUILDER(Name("KerasnmtKernelDevices").Device(tf::DEVICE_CPU), KernelDevicesOp);
 
 }  // namespace
 }  // namespace kerasnmt

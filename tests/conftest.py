@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import keras
 import pytest
+import tensorflow as tf
 
 from tests import tiny
 
@@ -26,6 +27,12 @@ def seeded():
 @pytest.fixture(params=["compiled", "standard"])
 def ops(request):
     return request.param
+
+
+@pytest.fixture(params=[device.name for device in tf.config.list_logical_devices()])
+def device(request):
+    with tf.device(request.param):
+        yield request.param
 
 
 @pytest.fixture(scope="session")

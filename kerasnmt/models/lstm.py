@@ -137,5 +137,8 @@ def _both_ways(size: int, policy: keras.DTypePolicy) -> keras.layers.Layer:
     # cuDNN's op would keep an export from running on a CPU.
     lstm = keras.layers.LSTM(size // 2, return_sequences=True, use_cudnn=False, dtype=policy)
     layer = keras.layers.Bidirectional(lstm, dtype=policy)
+    # They do skip masked steps, but Keras warns at every call unless they say so.
+    for each in (layer, layer.forward_layer, layer.backward_layer):
+        each.supports_masking = True
     layer.build((None, None, size))
     return layer

@@ -63,7 +63,7 @@ def _loads_or_warns() -> bool:
 def use_compiled(ops: str) -> bool:
     """Resolves an `ops` setting. "compiled" raises where "auto" would fall back."""
     if ops == "auto":
-        # The kernels run on the CPU, and a GPU would have to send them its logits at every step.
+        # The CUDA kernels have not passed on a real GPU, so only "compiled" chooses them.
         return not tf.config.get_visible_devices("GPU") and _loads_or_warns()
     if ops == "compiled":
         load()

@@ -17,7 +17,7 @@ _FEW_BANS = 16
 class Extensions(NamedTuple):
     """What can be added to the live beams. A row is sentence * beam + place in the beam."""
 
-    logits: tf.Tensor  # float32 [rows, vocab]
+    logits: tf.Tensor  # float32, float16 or bfloat16 [rows, vocab]
     beam_log_probs: tf.Tensor  # float32 [sentences, beam]
     banned: tf.Tensor  # int64 [1 or rows, n], padded with -1; bans do not renormalise the others
     bias: tf.Tensor | None = None  # float32 [vocab], added after normalising
@@ -33,16 +33,17 @@ class Candidates(NamedTuple):
     normalizers: tf.Tensor  # float32 [rows]; logit - normalizer is a token's log-probability
 
 
-def compiled(extensions: Extensions, k: int) -> Candidates:
+def compiled(extensions: Extensions, k: int, defer_errors: bool = False) -> Candidates:
+    """With `defer_errors`, a GPU leaves NaN for `advance_beams` to report, and does not wait."""
     logits, beam_log_probs, banned, bias, normalize = extensions
     bias = tf.zeros([0]) if bias is None else bias
     op = library.load().kerasnmt_top_candidates
-    return Candidates(*op(logits, beam_log_probs, bias, banned, k=k, normalize=normalize))
+    return Candidates(*op(logits, beam_log_probs, bias, banned, k, normalize, defer_errors))
 
 
 def standard(extensions: Extensions, k: int) -> Candidates:
     with tf.control_dependencies(_check_shapes(extensions, k)):
-        logits = tf.identity(extensions.logits)
+        logits = tf.identity(tf.cast(extensions.logits, tf.float32))
     sentences, beam = tf.unstack(tf.shape(extensions.beam_log_probs), 2)
     normalizers = standard_normalizers(logits) if extensions.normalize else _zero_or_nan(logits)
     best, tokens = _best_tokens(extensions._replace(logits=logits), k)
@@ -63,7 +64,7 @@ def standard(extensions: Extensions, k: int) -> Candidates:
 def compiled_normalizers(logits: tf.Tensor) -> tf.Tensor:
     """The log of each row's softmax denominator. Dead beams spare the op its ranking."""
     dead = tf.fill([tf.shape(logits)[0], 1], -math.inf)
-    return compiled(Extensions(logits, dead, tf.zeros([1, 0], tf.int64)), 1).normalizers
+    return compiled(Extensions(logits, dead, tf.zeros([1, 0], tf.int64)), 1, True).normalizers
 
 
 def standard_normalizers(logits: tf.Tensor) -> tf.Tensor:

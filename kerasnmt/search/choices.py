@@ -1,6 +1,7 @@
 """One step's logits together with the rules that apply to them so far."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -76,7 +77,8 @@ class Choices:
 
     def best(self, k: int) -> Candidates:
         """Each sentence's k best extensions."""
-        top = top_candidates.compiled if self.compiled else top_candidates.standard
+        compiled = functools.partial(top_candidates.compiled, defer_errors=True)
+        top = compiled if self.compiled else top_candidates.standard
         found = top(self.extensions, max(k, self.rescored))
         found = found._replace(tokens=self.tokens(found.tokens))
         if self.rescore is None:

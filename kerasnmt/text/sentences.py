@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text
+from tensorflow_text.python.ops import state_based_sentence_breaker_op as breaker
 
 # No valid UTF-8 holds this byte, so it can mark places in any screened text.
 CUT = b"\xff"
@@ -52,11 +52,13 @@ def split_lines(texts: tf.Tensor, pattern: str = r"[ \t]*(?:\r?\n[ \t]*)+") -> S
 def split_sentences(lines: Sentences, chosen: tf.Tensor) -> Sentences:
     """Cuts the `chosen` lines, bool [all lines], at the ends of their sentences."""
     texts = lines.texts.values
-    breaker = tensorflow_text.StateBasedSentenceBreaker()
-    parts, starts, ends = breaker.break_sentences_with_offsets(tf.where(chosen, texts, ""))
+    # The op behind StateBasedSentenceBreaker, which itself adds one that older servers lack.
+    find = breaker.gen_state_based_sentence_breaker_op.sentence_fragments_v2
+    next_starts, ends, _, _, counts = find(tf.where(chosen, texts, ""))
+    parts = tf.RaggedTensor.from_row_lengths(ends, counts, validate=False)
+    parts = parts.with_values(_spans(texts, parts.value_rowids(), next_starts, ends))
     before = tf.pad(parts.values, [[1, 0]], constant_values="")[:-1]
-    previous_ends = tf.cast(tf.pad(ends.values, [[1, 0]])[:-1], tf.int64)
-    next_starts = tf.cast(starts.values, tf.int64)
+    previous_ends = tf.pad(ends, [[1, 0]])[:-1]
     breaks = (
         (places_in_row(parts) > 0)
         & ((next_starts > previous_ends) | tf.strings.regex_full_match(before, _WIDE_STOP))

@@ -12,7 +12,7 @@ import tensorflow as tf
 from kerasnmt.search.constraints import Phrases
 from kerasnmt.text import placeholders
 from kerasnmt.text.placeholders import MARK
-from kerasnmt.text.sentences import places_in_row
+from kerasnmt.text.sentences import CUT, places_in_row
 from kerasnmt.text.tokenizer import WORD_START, Tokenizer
 
 MAX_RUNS = 64
@@ -29,6 +29,7 @@ class Carried(NamedTuple):
     runs: tf.Tensor  # string
     before: tf.Tensor  # string: the source's character on each side of the run, or ""
     after: tf.Tensor
+    spellings: tf.Tensor  # string: the stand-in as the model sees it
 
     def phrases(self) -> Phrases:
         """Tags and unnamed conversions keep their order; the others move as the model likes."""
@@ -47,7 +48,12 @@ class StandIns:
         pieces = tokenizer.pieces
         special = {tokenizer.padding_id, tokenizer.eos_id, tokenizer.unknown_id}
         usable = [index for index in range(len(pieces)) if index not in special]
-        self._pool = sorted(usable, key=lambda index: (_rank(pieces[index]), -index))[:_POOL]
+        ranked = sorted(usable, key=lambda index: (_rank(pieces[index]), -index))[: 4 * _POOL]
+        with tf.init_scope():
+            usual = tokenizer.tokenize_target([_spelling(pieces[i]) for i in ranked]).to_list()
+        # A model has learned to write a number in the pieces that the tokenizer gives it.
+        unusual = {index: index not in ids for index, ids in zip(ranked, usual, strict=True)}
+        self._pool = sorted(ranked, key=unusual.__getitem__)[:_POOL]
         self._spellings = [_spelling(pieces[index]) for index in self._pool]
         self._word_starts = [piece.startswith(WORD_START) for piece in pieces]
 
@@ -56,7 +62,9 @@ class StandIns:
         pool, size = tf.constant(self._pool), len(self._pool)
         own = self._tokenizer.tokenize_target(tf.strings.regex_replace(texts, MARK, " "))
         taken = tf.concat([own.to_tensor(-1), reserved.to_tensor(-1)], axis=1)
+        numbers = tf.strings.split(tf.strings.regex_replace(texts, r"\D+", " ")).to_tensor("")
         free = ~tf.reduce_any(taken[:, :, None] == pool, axis=1)
+        free &= ~tf.reduce_any(numbers[:, :, None] == self._spellings, axis=1)
         # top_k is stable, so the free ones come first and in order.
         best = tf.math.top_k(tf.cast(free, tf.float32), size)[1]
         places = tf.stack([runs.value_rowids(), places_in_row(runs) % size], axis=1)
@@ -71,12 +79,16 @@ class StandIns:
         after = tf.strings.regex_replace(
             tf.boolean_mask(parts.values, number > 0), r"(?s)^(.).*", r"\1"
         )
-        spelled = " " + tf.gather(self._spellings, chosen) + tf.where(_is_word(after), " ", "")
+        spellings = tf.gather(self._spellings, chosen)
+        spelled = " " + spellings + tf.where(_is_word(after), " ", "")
         shown = tf.strings.regex_replace(placeholders.fill(texts, spelled), "  +", " ")
         return Carried(
             tf.where(runs.row_lengths() > 0, tf.strings.strip(shown), texts),
             runs.with_values(tf.gather(pool, chosen)).to_tensor(-1),
-            *(runs.with_values(each).to_tensor("") for each in (runs.values, before, after)),
+            *(
+                runs.with_values(each).to_tensor("")
+                for each in (runs.values, before, after, spellings)
+            ),
         )
 
     def spell(self, ids: tf.Tensor, carried: Carried, keep_unknown: tf.Tensor) -> tf.Tensor:
@@ -99,14 +111,24 @@ class StandIns:
         starts, flat = places[:, 0] * width + places[:, 1], tf.reshape(ids, [-1])
         chunks = tf.RaggedTensor.from_row_starts(flat, starts, validate=False)
         texts = self._tokenizer.detokenize(chunks, tf.gather(keep_unknown, places[:, 0]))
+        texts = _without_numbers(texts, tf.gather(carried.spellings, places[:, 0]))
         following = tf.minimum(tf.gather(flat, starts + 1), len(self._word_starts) - 1)
         run = tf.stack([places[:, 0], tf.cast(tf.gather_nd(at, places), tf.int64)], axis=1)
-        fields = (tf.pad(each, [[0, 0], [1, 0]], constant_values="") for each in carried[2:])
+        fields = (tf.pad(each, [[0, 0], [1, 0]], constant_values="") for each in carried[2:5])
         joined = _spaced(
             texts, tf.gather(self._word_starts, following), *(tf.gather_nd(f, run) for f in fields)
         )
         whole = tf.strings.unsorted_segment_join(joined, places[:, 0], rows)
         return tf.where(tf.reduce_any(carried.ids >= 0, axis=1), tf.strings.strip(whole), whole)
+
+
+def _without_numbers(texts: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+    """Removes a stand-in that the model has also written in other pieces."""
+    parts = tf.strings.split(tf.strings.regex_replace(texts, r" ?\d+", CUT + rb"\0" + CUT), CUT)
+    own = tf.gather(numbers, parts.value_rowids())
+    stray = tf.reduce_any((tf.strings.strip(parts.values)[:, None] == own) & (own != ""), axis=1)
+    stray &= places_in_row(parts) % 2 == 1
+    return tf.strings.reduce_join(parts.with_values(tf.where(stray, "", parts.values)), axis=1)
 
 
 def _spaced(

@@ -2,12 +2,6 @@ import pytest
 import tensorflow as tf
 
 
-@pytest.fixture(params=[device.name for device in tf.config.list_logical_devices()])
-def device(request):
-    with tf.device(request.param):
-        yield request.param
-
-
 @pytest.fixture(params=["eager", "graph"])
 def run(request):
     """Calls a function of a batch of sources, as it is or traced for any batch size."""

@@ -1,0 +1,198 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import kerasnmt
+from tests import tiny
+
+SOURCE = np.array([[5, 6, 7, 8, 2], [9, 2, 0, 0, 0], [4, 4, 2, 0, 0]], "int32")
+TARGET = np.array([[3, 2, 0], [7, 8, 2], [2, 0, 0]], "int32")
+LIKE_T5 = {"norm": "rms", "positions": "relative", "gated": True, "use_bias": False, "head_size": 5}
+LIKE_MARIAN = {"norm_position": "post", "activation": "swish", "output_bias": True}
+
+
+def lstm(search=None, **settings):
+    layer = kerasnmt.SequenceBeamSearch(**{"max_decode_length": 8, **(search or {})})
+    sizes = {"hidden_size": 16, "num_heads": 2, "filter_size": 24}
+    return kerasnmt.LSTMEncoderDecoder(20, beam_search=layer, **sizes, **settings)
+
+
+def log_softmax(logits):
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
+
+
+def assert_scores_are_the_full_pass(found, logits_for):
+    for (row, slot), length in np.ndenumerate(found["lengths"]):
+        ids = np.asarray(found["ids"])[row, slot, :length]
+        total = log_softmax(np.asarray(logits_for(row, ids)))[np.arange(length), ids].sum()
+        assert found["scores"][row, slot] == pytest.approx(
+            total / ((5 + length) / 6) ** 0.6, abs=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (tiny.transformer, {"num_hidden_layers": 2, "share_weights": False}),
+        (tiny.transformer, LIKE_T5),
+        (tiny.transformer, LIKE_MARIAN),
+        (lstm, {"num_hidden_layers": 2}),
+    ],
+)
+def test_cached_steps_equal_the_full_pass_on_each_source_alone(ops, kind, settings):
+    model = tiny.shake(kind(search={"n_best": 2, "ops": ops}, **settings))
+    found = model.search(SOURCE, max_lengths=[6, 2, 4], attention=True)
+    found = {key: value.numpy() for key, value in found.items()}
+
+    def logits_for(row, ids):
+        return model((SOURCE[row : row + 1, : np.count_nonzero(SOURCE[row])], ids[None]))[0]
+
+    assert_scores_are_the_full_pass(found, logits_for)
+    np.testing.assert_allclose(found["attention"].sum(axis=(2, 3)), found["lengths"], atol=1e-4)
+    assert not found["attention"][1, :, :, 2:].any()
+
+
+def test_the_network_is_the_documented_one():
+    model = tiny.shake(tiny.transformer(num_heads=1, transformer_type="language_model"))
+    block, table, ids = model.decoder.blocks[0], model.embedding.table.numpy(), [7, 3, 9]
+
+    def dense(layer, x):
+        return x @ layer.kernel.numpy() + layer.bias.numpy()
+
+    def norm(layer, x):
+        x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
+        return x * layer.scale.numpy() + layer.offset.numpy()
+
+    angles = np.arange(3)[:, None] / 10000 ** (np.arange(8) / 8)
+    x = np.vstack([np.zeros(16), 4 * table[ids[:-1]]]) + np.hstack([np.sin(angles), np.cos(angles)])
+    own, forward = block.self_attention, block.feed_forward
+    keys, values = np.split(dense(own.key_value, norm(own.norm, x)), 2, axis=1)
+    scores = dense(own.query, norm(own.norm, x)) @ keys.T / 4 + np.triu(np.full((3, 3), -np.inf), 1)
+    x += dense(own.final, np.exp(log_softmax(scores)) @ values)
+    x += dense(forward.final, np.maximum(dense(forward.hidden, norm(forward.norm, x)), 0))
+    hidden = norm(model.decoder.norm, x)
+    np.testing.assert_allclose(model.hidden_states([ids])[0], hidden, atol=1e-4)
+    np.testing.assert_allclose(model(np.array([ids]))[0], hidden @ table.T, atol=1e-4)
+
+
+def test_the_shared_matrix_gets_gradients_from_all_three_uses():
+    model = tiny.transformer()
+    with tf.GradientTape() as tape:
+        logit = model((np.array([[5]]), np.array([[6, 2]])))[0, 1, 7]
+    gradient = tf.convert_to_tensor(tape.gradient(logit, model.embedding.table.value))
+    assert np.flatnonzero(np.abs(gradient).sum(axis=1)).tolist() == [5, 6, 7]
+    assert tiny.transformer(share_weights=False).count_params() == model.count_params() + 20 * 16
+
+
+@pytest.mark.parametrize("settings", [{}, LIKE_T5])
+def test_prompts_of_mixed_lengths(ops, settings):
+    search = {"beam_size": 5, "n_best": 5, "max_decode_length": 4, "ops": ops}
+    model = tiny.transformer(search=search, transformer_type="language_model", **settings)
+    prompts = [[5, 6, 7, 8], [9], []]
+    found = tiny.shake(model).generate(prompts, batch_size=2)
+    assert [len(np.unique(each, axis=0)) for each in found["ids"]] == [5, 5, 5]
+
+    def logits_for(row, ids):
+        return model(np.array([[*prompts[row], *ids]]))[0, len(prompts[row]) :]
+
+    assert_scores_are_the_full_pass(found, logits_for)
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_row_of_padding_in_half_precision(ops, policy):
+    model = tiny.transformer(dtype=policy, search={"ops": ops})
+    source, target = SOURCE * [[1], [0], [1]], TARGET * [[1], [0], [1]]
+    model.compile("adam")
+    assert np.isfinite(model((source, target))).all()
+    assert np.isfinite(model.train_on_batch((source, target), target))
+    assert np.isfinite(model(source)["scores"]).all()
+
+
+def test_predict_is_dense_whatever_the_batches(translator):
+    model = translator.model
+    ids = translator.tokenizer.tokenize(["dog.", "red cat sings here often.", "bird runs."])
+    source = keras.utils.pad_sequences([[*row, 2] for row in ids.to_list()], padding="post")
+    whole = model.predict(source, verbose=0)
+    assert len(set(whole["lengths"].ravel())) == 3
+    for found in (
+        model.predict(source, batch_size=1, verbose=0),
+        model.predict(tf.data.Dataset.from_tensor_slices(source).batch(2), verbose=0),
+    ):
+        for key, value in whole.items():
+            assert found[key].dtype == value.dtype
+            np.testing.assert_allclose(found[key], value, atol=1e-4)
+    assert model.predict(source[:0], verbose=0)["ids"].shape == (0, 1, 0)
+
+
+def test_the_search_is_never_handed_to_xla_where_a_gpu_is_visible(monkeypatch):
+    gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
+    model = tiny.transformer(search={"ops": "compiled"})
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [gpu])
+    model.compile("adam")
+    assert model.jit_compile
+    assert model.predict(SOURCE, verbose=0)["lengths"].all()
+    assert not tiny.translator().jit_compile
+
+
+@pytest.mark.parametrize("kind", [tiny.transformer, lstm])
+def test_predictions_follow_fit_and_load_weights(kind, tmp_path):
+    model = kind(search={"ops": "compiled"})
+    model.save_weights(tmp_path / "first.weights.h5")
+    first = model.predict(SOURCE, verbose=0)
+    model.compile(keras.optimizers.Adam(0.02))
+    data = tf.data.Dataset.from_tensors(((SOURCE[:2], TARGET[:2]), TARGET[:2])).repeat(60)
+    model.fit(data, shuffle=False, verbose=0)
+    np.testing.assert_array_equal(model.predict(SOURCE[:2], verbose=0)["ids"][:, 0], TARGET[:2])
+    model.load_weights(tmp_path / "first.weights.h5")
+    np.testing.assert_array_equal(model.predict(SOURCE, verbose=0)["scores"], first["scores"])
+
+
+def test_summary_counts_the_weights():
+    model, lines = tiny.transformer(), []
+    model.summary(print_fn=lambda line, **_: lines.append(line))
+    assert f"{sum(w.size for w in model.get_weights()):,}" in "".join(lines)
+
+
+def test_an_ensemble_of_all_three_kinds(ops):
+    kinds = (tiny.transformer(transformer_type="language_model"), tiny.transformer(), lstm())
+    search = kerasnmt.SequenceBeamSearch(n_best=2, max_decode_length=4, ops=ops)
+    weights = [0.2, 0.5, 0.3]
+    ensemble = kerasnmt.Ensemble(list(map(tiny.shake, kinds)), weights, beam_search=search)
+    found = ensemble.predict(SOURCE, verbose=0)
+    target = found["ids"][:, 1]
+    logits = [kinds[0](target), kinds[1]((SOURCE, target)), kinds[2]((SOURCE, target))]
+    mixed = np.tensordot(weights, log_softmax(np.array(logits)), 1)
+    for row, length in enumerate(found["lengths"][:, 1]):
+        total = mixed[row, np.arange(length), target[row, :length]].sum()
+        assert found["scores"][row, 1] == pytest.approx(total / ((5 + length) / 6) ** 0.6, abs=1e-3)
+    with pytest.raises(ValueError, match="same vocabulary"):
+        kerasnmt.Ensemble([tiny.transformer(20), tiny.transformer(21)])
+
+
+@pytest.mark.parametrize(
+    ("cell", "start"),
+    [
+        (lambda: keras.layers.GRUCell(6), "bias"),
+        (lambda: keras.layers.LSTMCell(6), ["encoder", "zeros"]),
+        (
+            lambda: keras.layers.StackedRNNCells([keras.layers.SimpleRNNCell(n) for n in (4, 6)]),
+            "encoder",
+        ),
+    ],
+)
+def test_any_cell_becomes_a_step_function(cell, start):
+    decoder = kerasnmt.RecurrentDecoder(cell(), start)
+    embed, project = keras.layers.Embedding(9, 5), keras.layers.Dense(9)
+    encoded = tf.random.normal([2, 3])
+
+    def logits_for(row, ids):
+        return project(decoder(embed(np.array([[0, *ids[:-1]]])), encoded[row : row + 1]))[0]
+
+    logits_for(0, [1])
+    tiny.shake(decoder)
+    search = kerasnmt.SequenceBeamSearch(n_best=3, max_decode_length=5)
+    step = decoder.step_fn(embed, project)
+    found = search([0, 0], decoder.memories(2, encoded), symbols_to_logits_fn=step)
+    assert_scores_are_the_full_pass(tf.nest.map_structure(np.asarray, found), logits_for)
+    assert kerasnmt.RecurrentDecoder.from_config(decoder.get_config()).start == decoder.start

@@ -1,0 +1,39 @@
+import gzip
+
+import pytest
+
+from kerasnmt.text.lines import MAX_LINE_CHARACTERS, read_lines, read_pairs
+
+LINES = ["größer", "", "a\u2028b\x85c\x0cd\re", "last"]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+@pytest.mark.parametrize(
+    "saved", [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN[:-1]]
+)
+@pytest.mark.parametrize(("name", "pack"), [("a.txt", bytes), ("a.gz", gzip.compress)])
+def test_only_a_line_feed_ends_a_line(tmp_path, saved, name, pack):
+    (tmp_path / name).write_bytes(pack(saved.encode()))
+    assert list(read_lines(tmp_path / name)) == LINES
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
+def test_another_encoding_is_named_and_can_be_read(tmp_path, encoding):
+    path = tmp_path / "a.txt"
+    path.write_bytes("größer\nnoch\n".encode(encoding))
+    with pytest.raises(ValueError, match=r"a\.txt .*--encoding"):
+        list(read_lines(path))
+    assert list(read_lines(path, encoding)) == ["größer", "noch"]
+
+
+def test_a_line_over_the_limit_is_refused(tmp_path):
+    (tmp_path / "a").write_text("ok\n" + "x" * (MAX_LINE_CHARACTERS + 1))
+    with pytest.raises(ValueError, match=r"line 2 of .* limit of 100000"):
+        list(read_lines(tmp_path / "a"))
+
+
+def test_unequal_files_give_both_counts(tmp_path):
+    for name, text in (("a", "1\n2\n3\n"), ("b", "1\n2")):
+        (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=r"has 3 lines, but .* has 2"):
+        read_pairs(tmp_path / "a", tmp_path / "b")

@@ -1,0 +1,36 @@
+import pytest
+import tensorflow as tf
+
+from kerasnmt.text import placeholders
+
+
+@pytest.mark.parametrize(
+    ("text", "runs"),
+    [
+        ("Hi {name}, {0} or {{ a b }} or ${x}.", ["{name}", "{0}", "{{ a b }}", "${x}"]),
+        ("%s, %1$d, %(n)s, %.2f, %lld and 5%%", ["%s", "%1$d", "%(n)s", "%.2f", "%lld", "%%"]),
+        ('<a href="x?a=1. B">go</a> or <br/>', ['<a href="x?a=1. B">', "</a>", "<br/>"]),
+        ("see <b>%d</b> of &amp;", ["<b>%d</b>", "&amp;"]),
+        (
+            "(at https://a.example/b_(c)?d=1), www.a.example.",
+            ["https://a.example/b_(c)?d=1", "www.a.example"],
+        ),
+        ("Ask a.b+c@mail.example.", ["a.b+c@mail.example"]),
+        ("20% so far, a 5%-increase, 1 < 2 and 3 > 2, R&D", []),
+    ],
+)
+def test_what_is_a_placeholder(text, runs):
+    masked = placeholders.mask(tf.constant([text]))
+    assert [run.decode() for run in masked.runs.values.numpy()] == runs
+    assert placeholders.fill(masked.texts, masked.runs.values).numpy()[0].decode() == text
+
+
+def test_the_users_own_pattern():
+    masked = placeholders.mask(tf.constant(["Order AB-12 now"]), [r"([A-Z]+)-\d+"])
+    assert masked.runs.to_list() == [[b"AB-12"]]
+
+
+@pytest.mark.parametrize(("pattern", "message"), [("(", "not valid"), ("a*", "empty string")])
+def test_a_bad_pattern_is_named(pattern, message):
+    with pytest.raises(ValueError, match=message):
+        placeholders.check_pattern(pattern)

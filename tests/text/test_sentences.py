@@ -1,0 +1,43 @@
+import hypothesis
+import hypothesis.strategies as st
+import pytest
+import tensorflow as tf
+
+from kerasnmt.text import sentences
+
+
+def split(texts):
+    lines = sentences.split_lines(tf.constant(texts, tf.string))
+    return sentences.split_sentences(lines, tf.ones_like(lines.texts.values, bool))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Thank you.", "It works!", "Does it?", '"Yes," she said.'],
+        ["Mr. Smith met J. R. Jones of the U.S. Senate at St. Martin's.", "It cost 3.50."],
+        ["Use a list, e.g. this one.", "Done"],
+        ["Es war am 3. Oktober.", "Danach nicht."],
+        ["1. Open the file."],
+    ],
+)
+def test_where_sentences_end(parts):
+    assert [text.decode() for text in split([" ".join(parts)]).texts.values.numpy()] == parts
+
+
+def test_sentences_without_spaces_get_them_only_if_the_translation_needs_them():
+    found = split(["你好。再见。"])
+    joined = sentences.join(found, tf.constant([["Hello.", "你好。"], ["Bye.", "再见。"]]))
+    assert [text.decode() for text in joined.numpy()[0]] == ["Hello. Bye.", "你好。再见。"]
+
+
+@hypothesis.given(
+    st.lists(
+        st.lists(st.sampled_from(["Go on.", "ü", "No!", " ", " ", "\t", "\n", "\r\n"])).map("".join)
+    )
+)
+def test_joining_restores_the_texts(texts):
+    found = split(texts)
+    assert all(text == text.strip() != b"" for text in found.texts.values.numpy())
+    joined = sentences.join(found, found.texts.values[:, None])
+    assert [text.decode() for text in joined.numpy()[:, 0]] == texts
