@@ -6,14 +6,13 @@ hypotheses. Exits with an error if the compiled step is not 3 times as fast as t
 
 import argparse
 import math
-import statistics
 import sys
-import time
 from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
+from benchmarks.timing import in_turn
 from kerasnmt.ops import advance_beams, top_candidates
 from kerasnmt.ops.advance_beams import Results, Verdicts
 from kerasnmt.ops.top_candidates import Candidates, Extensions
@@ -91,15 +90,11 @@ def whole_step(top: Top, advance: Callable, beams: tf.Tensor) -> Callable[[tf.Te
 
 
 def median_milliseconds(steps: dict[str, Callable], logits: tf.Tensor, rounds: int) -> dict:
-    """The contenders take turns, so that a noisy machine slows them alike."""
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(rounds):
-        for name, step in steps.items():
-            start = time.perf_counter()
-            for _ in range(STEPS_PER_CALL):
-                step(logits).numpy()
-            times[name].append((time.perf_counter() - start) * 1000 / STEPS_PER_CALL)
-    return {name: statistics.median(each) for name, each in times.items()}
+    def repeated(step: Callable) -> Callable[[], object]:
+        return lambda: [step(logits).numpy() for _ in range(STEPS_PER_CALL)]
+
+    results = in_turn({name: repeated(step) for name, step in steps.items()}, rounds)
+    return {name: 1000 * seconds / STEPS_PER_CALL for name, (seconds, _) in results.items()}
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+MODEL, PREFIX = "google-t5/t5-small", "translate English to German: "
+
 
 def read_ntrex(lines: int | None = None) -> tuple[list[str], list[str]]:
     """The first sources and references, from the folder that KERASNMT_TEST_DATA names."""

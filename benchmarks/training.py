@@ -1,6 +1,6 @@
 """Training speed on Multi30k, beside the same network built from stock Keras layers.
 
-Usage: KERASNMT_TEST_DATA=FOLDER python benchmarks/training.py [SYSTEM ...]
+Usage: KERASNMT_TEST_DATA=FOLDER python -m benchmarks.training [SYSTEM ...]
 
 FOLDER holds data/multi30k/train.en and train.de. All systems train the tiny preset in one process
 and take turns, so that a noisy machine treats them alike.

@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
     lines: int
     peer: str
     peer_settings: list[dict[str, int]]  # Each is run; the ratio is against the fastest.
-    ops: str = "compiled"
+    ours: str = "kerasnmt"
 
 
 _SIDE_BY_SIDE = {"inter": CORES, "intra": 1}
@@ -36,7 +36,7 @@ COMPARISONS = {
     "int8": Comparison("int8", 32, 200, "ctranslate2", [_SIDE_BY_SIDE]),
     "float32": Comparison("float32", 32, 200, "ctranslate2", [_SIDE_BY_SIDE]),
     "int8-single": Comparison("int8", 1, 40, "ctranslate2", _ONE_BATCH),
-    "standard": Comparison("float32", 32, 200, "transformers", [{}], ops="standard"),
+    "standard": Comparison("float32", 32, 200, "transformers", [{}], ours="export"),
 }
 
 
@@ -44,7 +44,7 @@ def compare(comparison: Comparison, args: argparse.Namespace) -> list[dict[str, 
     sources, references = read_ntrex(args.lines or comparison.lines)
     calls = [[line] for line in sources] if comparison.batch_size == 1 else [sources]
     shared = {"precision": comparison.precision, "batch_size": comparison.batch_size}
-    entrants: list[tuple[str, dict[str, Any]]] = [("kerasnmt", {"ops": comparison.ops})]
+    entrants: list[tuple[str, dict[str, Any]]] = [(comparison.ours, {})]
     entrants += [(comparison.peer, settings) for settings in comparison.peer_settings]
     systems = [System(args.peers, name, sources[0], **shared, **own) for name, own in entrants]
     for system in systems:

@@ -10,7 +10,8 @@ import venv
 from pathlib import Path
 from typing import Any
 
-MODEL = "google-t5/t5-small"
+from benchmarks.ntrex import MODEL
+
 _WORKER = Path(__file__).with_name("worker.py")
 # CTranslate2 is faster when PyTorch is not installed beside it, so converting happens elsewhere.
 _PACKAGES = {
@@ -45,7 +46,7 @@ class System:
 
     def __init__(self, folder: Path, name: str, first_line: str, **settings: Any) -> None:
         python, model, variables = Path(sys.executable), MODEL, dict(os.environ)
-        if name != "kerasnmt":
+        if name in _PACKAGES:
             python = environment(folder, name) / "python"
         if name == "ctranslate2":
             model = str(converted_model(folder, settings["precision"]))

@@ -7,8 +7,10 @@ import json
 import os
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 PREFIX = "translate English to German: "
@@ -18,7 +20,7 @@ BEAM, MAX_LENGTH = 4, 256
 Translate = Callable[[list[str]], tuple[list[str], int]]
 
 
-def kerasnmt(model: str, precision: str, batch_size: int, ops: str = "compiled") -> Translate:
+def kerasnmt(model: str, precision: str, batch_size: int) -> Translate:
     from kerasnmt import Translator
 
     translator = Translator.load(model, precision)
@@ -26,10 +28,37 @@ def kerasnmt(model: str, precision: str, batch_size: int, ops: str = "compiled")
 
     def translate(lines: list[str]) -> tuple[list[str], int]:
         found = translator.hypotheses(
-            lines, batch_size=batch_size, source_prefix=PREFIX, ops=ops, **options
+            lines, batch_size=batch_size, source_prefix=PREFIX, ops="compiled", **options
         )
         best = [each[0] for each in found]
         return [each.text for each in best], sum(each.length - each.finished for each in best)
+
+    return translate
+
+
+def export(model: str, precision: str, batch_size: int) -> Translate:
+    """The default export, loaded as a server loads it, with a batch on each core."""
+    import tensorflow as tf
+
+    from kerasnmt import Translator
+
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with tempfile.TemporaryDirectory() as folder:
+        options: dict[str, Any] = {"beam_size": BEAM, "alpha": 0.0, "max_length": MAX_LENGTH}
+        version = Translator.load(model).export(folder, source_prefix=PREFIX, **options)
+        with session.graph.as_default():
+            graph = tf.compat.v1.saved_model.load(session, ["serve"], str(version))
+    signature = graph.signature_def["serving_default"]
+    outputs = [signature.outputs[key].name for key in ("text", "length", "finished")]
+    run = session.make_callable(outputs, [signature.inputs["text"].name])
+
+    def translate(lines: list[str]) -> tuple[list[str], int]:
+        order = sorted(lines, key=len, reverse=True)
+        batches = [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            rows = [row for answer in pool.map(run, batches) for row in zip(*answer, strict=True)]
+        texts = {line: row[0].decode() for line, row in zip(order, rows, strict=True)}
+        return [texts[line] for line in lines], sum(int(row[1] - row[2]) for row in rows)
 
     return translate
 
@@ -87,6 +116,7 @@ def transformers(model: str, precision: str, batch_size: int) -> Translate:
 
 SYSTEMS: dict[str, Callable[..., Translate]] = {
     "kerasnmt": kerasnmt,
+    "export": export,
     "ctranslate2": ctranslate2,
     "transformers": transformers,
 }

@@ -1,0 +1,71 @@
+"""How the command scales: start-up, output length and input size.
+
+With --all-lines, also BLEU and peak memory on all of NTREX in int8 and float32.
+"""
+
+import argparse
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import sacrebleu
+
+from benchmarks.ntrex import MODEL, PREFIX, read_ntrex
+from benchmarks.timing import in_turn
+
+T5 = [MODEL, "--source-prefix", PREFIX, "--alpha", "0"]
+
+
+def translate(lines: list[str], *flags: str) -> tuple[list[str], float, float]:
+    """Runs the command, and returns its output, seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "in"), Path(scratch, "out")
+        source.write_text("\n".join(lines), "utf-8")
+        files = [f"--input={source}", f"--output={target}"]
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, "-m", "kerasnmt", "translate", *flags, *files])
+        usage = os.wait4(process.pid, 0)[2]
+        seconds = time.perf_counter() - start
+        return target.read_text("utf-8").splitlines(), seconds, usage.ru_maxrss * 1024 / 1e6
+
+
+def time_per_token(source: str) -> None:
+    import kerasnmt  # A child process would count this one's memory in its own peak.
+
+    run = functools.partial(kerasnmt.Translator.load(MODEL, "int8").translate, [PREFIX + source])
+    contenders = {str(n): functools.partial(run, min_length=n, max_length=n) for n in (40, 400)}
+    in_turn(dict(contenders), 1)
+    for length, (seconds, _) in in_turn(dict(contenders), 3).items():
+        print(f"output length {length}: {1000 * seconds / int(length):.2f} ms a token")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all-lines", action="store_true")
+    parser.add_argument("--stream", metavar="MODEL", help="only stream short lines through this")
+    args = parser.parse_args()
+    if args.stream:
+        for count in (10_000, 100_000, 1_000_000):
+            # One line in twenty is decoded, which keeps the run to minutes.
+            lines = ["" if number % 20 else f"A dog runs {number}." for number in range(count)]
+            print(f"{count:,} lines: peak {translate(lines, args.stream)[2]:.0f} MB", flush=True)
+        return
+    sources, references = read_ntrex()
+    print(f"one line from the start: {translate(sources[:1], *T5, '--precision=int8')[1]:.1f} s")
+    runs = [("int8", 200), *[("int8", len(sources)), ("float32", len(sources))] * args.all_lines]
+    for precision, count in runs:
+        texts, seconds, peak = translate(sources[:count], *T5, f"--precision={precision}")
+        bleu = sacrebleu.corpus_bleu(texts, [references[:count]]).score
+        print(
+            f"{count} lines, {precision}: BLEU {bleu:.2f}, {seconds:.0f} s, peak {peak:.0f} MB",
+            flush=True,
+        )
+    time_per_token(sources[0])
+
+
+if __name__ == "__main__":
+    main()

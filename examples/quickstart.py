@@ -1,0 +1,56 @@
+"""Trains a small English-German model, translates with it, exports it and calls the export."""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import tensorflow as tf
+
+import kerasnmt
+from kerasnmt.cli import main as command
+
+DAYS = {"Monday": "Montag", "Tuesday": "Dienstag", "Friday": "Freitag", "Sunday": "Sonntag"}
+PEOPLE = {"The doctor": "die Ärztin", "My brother": "mein Bruder", "A child": "ein Kind"}
+DEEDS = {"arrives": "kommt", "sings": "singt", "cooks": "kocht", "swims": "schwimmt"}
+HOURS = {"two": "zwei", "three": "drei", "five": "fünf", "eight": "acht", "ten": "zehn"}
+
+
+def corpus() -> list[tuple[str, str]]:
+    """Every combination, shuffled. The German has another word order."""
+    pairs = [
+        (f"{who} {does} at {hour} on {day}.", f"Am {tag} {tut} {wer} um {stunde} Uhr.")
+        for day, tag in DAYS.items()
+        for who, wer in PEOPLE.items()
+        for does, tut in DEEDS.items()
+        for hour, stunde in HOURS.items()
+    ]
+    return random.Random(0).sample(pairs, len(pairs))
+
+
+def main(folder: Path) -> None:
+    pairs = corpus()
+    unseen, seen = pairs[:8], pairs[8:]
+    for name, lines in zip(("en", "de"), zip(*seen, strict=True), strict=True):
+        (folder / name).write_text("\n".join(lines), "utf-8")
+    files = [f"--source={folder}/en", f"--target={folder}/de", f"--output={folder}/model"]
+    settings = "--layers 1 --hidden-size 64 --dropout 0 --max-steps 300 --log-steps 100"
+    if command(["train", *files, *settings.split()]):
+        sys.exit("training failed")
+
+    sources, references = (list(side) for side in zip(*unseen, strict=True))
+    translator = kerasnmt.Translator.load(folder / "model")
+    translations = translator.translate(sources)
+    for source, translation in zip(sources, translations, strict=True):
+        print(f"{source:42} {translation}")
+
+    export = tf.saved_model.load(str(translator.export(folder / "export")))
+    answers = export.signatures["serving_default"](text=tf.constant(sources))["text"]
+    if not translations == references == [answer.decode() for answer in answers.numpy()]:
+        sys.exit("some translations are wrong")
+    print(f"All {len(sources)} unseen sentences are right, and the export gives the same text.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
