@@ -78,7 +78,9 @@ def whole_step(top: Top, advance: Callable, beams: tf.Tensor) -> Callable[[tf.Te
     def step(logits: tf.Tensor) -> tf.Tensor:
         found = top(Extensions(logits, beams, tf.constant([[0, EOS]], tf.int64)), 2 * beam)
         verdicts = Verdicts(
-            *[found.log_probs] * 3,
+            log_probs=found.log_probs,
+            scores=found.log_probs,
+            bounds=found.log_probs,
             ends=found.tokens == EOS,
             at_limit=tf.zeros([batch], bool),
             origins=tf.range(batch, dtype=tf.int64),

@@ -96,7 +96,8 @@ def transformers(model: str, precision: str, batch_size: int) -> Translate:
     def translate(lines: list[str]) -> tuple[list[str], int]:
         lengths = [len(ids) for ids in tokenizer(lines).input_ids]
         order = sorted(range(len(lines)), key=lengths.__getitem__)
-        texts, tokens = {}, 0
+        texts: dict[int, str] = {}
+        tokens = 0
         for start in range(0, len(order), batch_size):
             batch = order[start : start + batch_size]
             inputs = tokenizer(

@@ -53,11 +53,13 @@ class BeamSearch:
 
     def run(self, cache: Cache, padding: int) -> SearchResult:
         start = self._start(cache)
+        # A loop that is not taken apart cannot span devices.
+        in_order = self._compiled and not tf.config.get_visible_devices("GPU")
         try:
-            state = run_loop(_any_sentence_left, self._advance, start)
+            state = run_loop(_any_sentence_left, self._advance, start, in_order)
         except UnexpectedRecords as unexpected:
             start = start._replace(trail=start.trail.expecting(unexpected.specs))
-            state = run_loop(_any_sentence_left, self._advance, start)
+            state = run_loop(_any_sentence_left, self._advance, start, in_order)
         scores, nodes, finished = state.results
         result = {**state.trail.read(nodes, padding), "scores": scores, "finished": finished}
         for stage in self._stages:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from kerasnmt.search.loop import when
+
 # Any nest of tensors. Each has one row per beam, except scalars and those inside a PerSentence.
 Cache = Any
 
@@ -50,6 +52,11 @@ def reorder(cache: Cache, rows: tf.Tensor, kept: tf.Tensor, any_left: tf.Tensor)
     """Takes the parents' `rows`, and the `kept` sentences if any have left the batch."""
 
     def prune(value: Cache) -> Cache:
-        return tf.cond(any_left, lambda: _gather(value, kept), lambda: value)
+        leaves = tf.nest.flatten(value)
+        sized = {
+            i: leaf for i, leaf in enumerate(leaves) if leaf is not None and leaf.shape.rank != 0
+        }
+        pruned = when(any_left, lambda own: _gather(own, kept), sized)
+        return tf.nest.pack_sequence_as(value, [pruned.get(i, x) for i, x in enumerate(leaves)])
 
     return _follow(cache, rows, prune)

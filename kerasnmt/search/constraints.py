@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerasnmt.ops.top_candidates import Candidates
 from kerasnmt.search.cache import Cache
 from kerasnmt.search.choices import Choices
+from kerasnmt.search.loop import when
 from kerasnmt.search.settings import SearchSettings
 from kerasnmt.search.stage import Move, SearchResult, Stage, Step
 
@@ -85,17 +86,17 @@ class RequiredPhrases(Stage):
     def choose(self, step: Step, own: _State, found: Candidates) -> Candidates:
         constrained = tf.gather(self._constrained, step.beams.origins)[:, None]
 
-        def allocate() -> tuple[tf.Tensor, ...]:
+        def allocate(usual: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
             chosen, hurried = self._allocate(step, own, found)
-            pairs = zip(chosen[:3], found[:3], strict=True)
+            pairs = zip(chosen[:3], usual[:3], strict=True)
             kept = (
                 tf.ensure_shape(tf.where(constrained, new, old), old.shape) for new, old in pairs
             )
             return *kept, hurried
 
         unchanged = (*found[:3], own.hurried)
-        *chosen, self._hurried = tf.cond(tf.reduce_any(constrained), allocate, lambda: unchanged)
-        return Candidates(*chosen[:3], normalizers=found.normalizers)
+        *chosen, self._hurried = when(tf.reduce_any(constrained), allocate, unchanged)
+        return Candidates._make([*chosen, found.normalizers])
 
     def follow(self, step: Step, own: _State, move: Move) -> Cache:
         debts = self._debts(step, own).of_rows(move.parents)

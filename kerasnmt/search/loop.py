@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import tensorflow as tf
 
+from kerasnmt.search.executor import run_in_order
+
 State = TypeVar("State")
 
 
@@ -13,22 +15,39 @@ class _ShapesChanged(Exception):
 
 
 def run_loop(
-    goes_on: Callable[[State], tf.Tensor], body: Callable[[State], State], state: State
+    goes_on: Callable[[State], tf.Tensor],
+    body: Callable[[State], State],
+    state: State,
+    in_order: bool,
 ) -> State:
     """Runs `body` over a nest of tensors, TensorArrays and Nones.
 
     First dimensions and empty dimensions are taken to vary. Every other stays static unless the
     body changes it, so layers inside a step function still see their feature sizes.
+    `in_order` asks for `executor.run_in_order`.
     """
     if not tf.executing_eagerly():
-        return _trace_loop(goes_on, body, state)
+        return _trace_loop(goes_on, body, state, in_order)
     while goes_on(state):
         state = body(state)
     return state
 
 
+def when(condition: tf.Tensor, change: Callable[[State], State], state: State) -> State:
+    """`tf.cond` as a loop of one turn, which keeps the search's loop fit for `run_in_order`."""
+    return run_loop(
+        lambda turn: turn[0],
+        lambda turn: (tf.constant(False), change(turn[1])),
+        (condition, state),
+        False,
+    )[1]
+
+
 def _trace_loop(
-    goes_on: Callable[[State], tf.Tensor], body: Callable[[State], State], state: State
+    goes_on: Callable[[State], tf.Tensor],
+    body: Callable[[State], State],
+    state: State,
+    in_order: bool,
 ) -> State:
     leaves = tf.nest.flatten(state)
     places = [place for place, leaf in enumerate(leaves) if leaf is not None]
@@ -59,6 +78,9 @@ def _trace_loop(
             )
         except _ShapesChanged:
             continue
+        if in_order:
+            operations = reversed(tf.compat.v1.get_default_graph().get_operations())
+            run_in_order(next(op for op in operations if op.type.endswith("While")))
         return rebuild(final)
 
 

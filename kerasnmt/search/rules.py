@@ -9,6 +9,7 @@ from kerasnmt.ops.advance_beams import Verdicts
 from kerasnmt.ops.top_candidates import Candidates
 from kerasnmt.search.cache import Cache
 from kerasnmt.search.choices import Choices
+from kerasnmt.search.loop import when
 from kerasnmt.search.scorers import ATTENTION, Extras
 from kerasnmt.search.settings import SearchSettings
 from kerasnmt.search.stage import Move, SearchResult, Stage, Step
@@ -72,16 +73,19 @@ class ForcedPrefix(Stage):
         column = tf.minimum(step.number, tf.shape(self._prefixes)[1] - 1)
         tokens = tf.gather(self._prefixes[:, column], step.beams.origins)[:, None]
 
-        def force() -> tuple[tf.Tensor, ...]:
+        def force(usual: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
             k, beam = tf.shape(found.rows)[1], tf.shape(step.beams.log_probs)[1]
             rows = tf.gather(step.beams.rows(), tf.range(k) % beam, axis=1)
             offered = tf.where(tf.range(k) < beam, tokens, _NO_TOKEN)
             forced = step.choices.extend(found, rows, offered, obey_bans=False)
-            pairs = zip(forced[:3], found[:3], strict=True)
-            return tuple(tf.where(tokens != _NO_TOKEN, new, old) for new, old in pairs)
+            pairs = zip(forced[:3], usual, strict=True)
+            return tuple(
+                tf.ensure_shape(tf.where(tokens != _NO_TOKEN, new, old), old.shape)
+                for new, old in pairs
+            )
 
-        chosen = tf.cond(tf.reduce_any(tokens != _NO_TOKEN), force, lambda: tuple(found[:3]))
-        return Candidates(*chosen[:3], normalizers=found.normalizers)
+        chosen = when(tf.reduce_any(tokens != _NO_TOKEN), force, tuple(found[:3]))
+        return Candidates._make([*chosen, found.normalizers])
 
 
 class Coverage(Stage):

@@ -35,7 +35,8 @@ class StepOutput(NamedTuple):
     def read(cls, returned: Any) -> "StepOutput":
         if not isinstance(returned, tuple | list) or len(returned) not in (2, 3):
             raise ValueError("a step function returns (logits, cache) or (logits, cache, extras)")
-        logits, cache, extras = (*returned, {})[:3]
+        logits, cache = returned[:2]
+        extras = returned[2] if len(returned) == 3 else {}
         if not isinstance(extras, dict):
             raise ValueError(f"extras must be a dict of tensors, got {type(extras).__name__}")
         if isinstance(logits, Mixture):
@@ -91,7 +92,7 @@ def _of_one_vocabulary(logits: list[tf.Tensor]) -> tuple[tf.Tensor, ...]:
     if len(sizes) > 1:
         raise ValueError(f"{message}, got sizes {sorted(sizes)}")
     first = tf.shape(logits[0])
-    checks = [tf.debugging.assert_equal(tf.shape(each), first, message) for each in logits[1:]]
+    checks = [tf.Assert(tf.reduce_all(tf.shape(x) == first), [message]) for x in logits[1:]]
     with tf.control_dependencies(checks):
         return tuple(map(tf.identity, logits))
 

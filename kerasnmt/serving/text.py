@@ -41,7 +41,7 @@ def export_text(
 
     def with_n_best(count: int) -> Callable[..., Answers]:
         # Naming the beam keeps it the same for every signature.
-        changes = {"n_best": count, "beam_size": pipeline.settings.beam_size}
+        changes: dict[str, Any] = {"n_best": count, "beam_size": pipeline.settings.beam_size}
         own = dataclasses.replace(
             pipeline, options=dataclasses.replace(pipeline.options, **changes)
         )

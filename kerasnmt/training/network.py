@@ -1,5 +1,7 @@
 """The model that a run starts from, and the copy of it that trains."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from kerasnmt.models.lstm import LSTMEncoderDecoder
@@ -14,7 +16,7 @@ from kerasnmt.training.settings import TrainingSettings
 
 def new_model(settings: TrainingSettings, tokenizer: Tokenizer) -> SearchingModel:
     preset = settings.over_preset()
-    kind = {"transformer_type": "language_model"} if settings.text else {}
+    kind: dict[str, Any] = {"transformer_type": "language_model"} if settings.text else {}
     return (LSTMEncoderDecoder if settings.architecture == "lstm" else Transformer)(
         tokenizer.vocab_size,
         hidden_size=preset.hidden_size,

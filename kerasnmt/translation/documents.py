@@ -69,8 +69,8 @@ class Documents:
 
         def answer(chunk: tf.Tensor) -> Answers:
             rows = tf.gather(numbers.values, chunk)
-            own = (tf.gather(each, rows) for each in (found.values, parts.runs, parts.terms))
-            return self._translate(*own, None if prefixes is None else tf.gather(prefixes, rows))
+            fields = (found.values, parts.runs, parts.terms, prefixes)
+            return self._translate(*(f if f is None else tf.gather(f, rows) for f in fields))
 
         answers = in_chunks(answer, tf.gather(parts.lengths, numbers.values), self.batch_size)
         gaps, tails = parts.sentences[1:]

@@ -124,13 +124,13 @@ def _token_id(token: str | int, tokenizer: Tokenizer) -> int:
     if not isinstance(token, str):
         check_integer("an id in token_bias", token, 0, tokenizer.vocab_size - 1)
         return token
-    ids = tokenizer.piece_ids.get(token), *_phrase_ids(token, tokenizer)
+    ids = _phrase_ids(token, tokenizer)
     # A word as the user writes it means the piece that starts a word, if there is one.
-    if len(ids) == 2 and ids[1] != tokenizer.unknown_id:
-        return ids[1]
-    if ids[0] is None:
-        raise ValueError(f"{token!r} in token_bias is not one token, but {len(ids) - 1}")
-    return ids[0]
+    if len(ids) == 1 and ids[0] != tokenizer.unknown_id:
+        return ids[0]
+    if token not in tokenizer.piece_ids:
+        raise ValueError(f"{token!r} in token_bias is not one token of this vocabulary")
+    return tokenizer.piece_ids[token]
 
 
 def _phrase_ids(phrase: str | tuple[int, ...], tokenizer: Tokenizer) -> tuple[int, ...]:

@@ -137,7 +137,7 @@ def test_the_search_is_never_handed_to_xla_where_a_gpu_is_visible(monkeypatch):
 
 @pytest.mark.parametrize("kind", [tiny.transformer, lstm])
 def test_predictions_follow_fit_and_load_weights(kind, tmp_path):
-    model = kind(search={"ops": "compiled"})
+    model = kind(search={"ops": "compiled"}, embedding_dropout=0, ffn_dropout=0)
     model.save_weights(tmp_path / "first.weights.h5")
     first = model.predict(SOURCE, verbose=0)
     model.compile(keras.optimizers.Adam(0.02))

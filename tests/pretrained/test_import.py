@@ -56,7 +56,10 @@ def test_marian_matches_transformers_and_survives_saving(test_data, marian, tmp_
     )
     padding = translator.tokenizer.padding_id
     translator.model.embedding.bias.value[padding].assign(99)
-    assert padding not in translator.model([records[0]["source_ids"]])["ids"][0, 0, :1]
+    assert (
+        padding
+        not in translator.model.search([records[0]["source_ids"]], max_lengths=[1])["ids"][0, 0, :1]
+    )
 
 
 def test_marian_in_shards(test_data, marian):

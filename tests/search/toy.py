@@ -40,7 +40,7 @@ class Toy:
 
         return oracle.banning(unmasked, lambda ids: ids[-1] == EOS and len(ids) <= min_length)
 
-    def search(self, sources, settings, step=None, **arguments):
+    def search(self, sources, /, settings, step=None, **arguments):
         layer = kerasnmt.SequenceBeamSearch(**{"max_decode_length": 6, **settings})
         sources = tf.cast(sources, tf.int32)
         return layer(

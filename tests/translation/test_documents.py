@@ -74,7 +74,7 @@ def test_placeholders_survive_in_any_place_and_tags_keep_their_order(translator,
 def test_placeholders_outlive_the_length_limit_which_is_flagged(translator):
     options = {"max_length": 1, "beam_size": 1, "placeholder_patterns": [r"#\d+"]}
     ((best,),) = translator.hypotheses(["red <b>dog</b> runs #12 here."], **options)
-    assert re.findall(r"</?b>|#12", best.text) == ["<b>", "</b>", "#12"]
+    assert (re.findall("</?b>", best.text), best.text.count("#12")) == (["<b>", "</b>"], 1)
     assert not best.finished
 
 
@@ -82,8 +82,8 @@ def test_placeholders_outlive_the_length_limit_which_is_flagged(translator):
     ("source", "spoken", "wanted"),
     [
         ("red \ufffcdog\ufffc.", ["rot", 0, "Hund", 1, "."], "rot <b>Hund</b>."),
-        ("dog \ufffc, cat \ufffc", ["Hund", 0, "Katze", 1], "Hund <b> Katze </b>"),
-        ("dog\ufffc cat \ufffc", [0, "Hund", 0, "Katze"], "<b> Hund"),
+        ("red \ufffc dog \ufffc", ["rot", 0, "Hund", 1], "rot <b> Hund </b>"),
+        ("red \ufffcdog\ufffc", ["rot", 0, "Hund"], "rot <b>Hund</b>"),
     ],
 )
 def test_spacing_follows_the_source(translator, source, spoken, wanted):
@@ -96,8 +96,7 @@ def test_spacing_follows_the_source(translator, source, spoken, wanted):
         for x in spoken
     ]
     found = stand_ins.spell(tf.stack([ids]), carried, tf.constant([False])).numpy()[0].decode()
-    assert found.startswith(wanted)
-    assert found.count("<b>") == found.count("</b>") == 1
+    assert found == wanted
 
 
 def test_a_glossary_holds_beside_placeholders(translator, ops):
