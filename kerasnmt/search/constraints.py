@@ -198,14 +198,14 @@ def _take(pool: Candidates, order: tf.Tensor) -> Candidates:
 
 
 def _share_among_banks(pool: Candidates, owing: tf.Tensor, count: int) -> Candidates:
-    """The most probable candidate, then each bank's best, fullest bank first, then each one's
-    second best, and so on."""
+    """Half a beam of the most probable candidates, then each bank's best, fullest bank first, then
+    each one's second best, and so on."""
     size = tf.shape(owing)[1]
     _, by_score = tf.math.top_k(pool.log_probs, size)
     # top_k is stable, so each bank stays in order of score.
     banks, by_bank = tf.math.top_k(-tf.gather(owing, by_score, batch_dims=1), size)
     order = tf.gather(by_score, by_bank, batch_dims=1)
-    ranks = tf.where(by_bank == 0, -1, tf.range(size) - tf.searchsorted(-banks, -banks))
+    ranks = tf.where(by_bank < max(count // 4, 1), -1, tf.range(size) - tf.searchsorted(-banks, -banks))
     ranks = tf.where(tf.gather(pool.log_probs, order, batch_dims=1) > -math.inf, ranks, size)
     return _take(pool, tf.gather(order, tf.math.top_k(-ranks, count)[1], batch_dims=1))
 
