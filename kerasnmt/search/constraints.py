@@ -205,7 +205,9 @@ def _share_among_banks(pool: Candidates, owing: tf.Tensor, count: int) -> Candid
     # top_k is stable, so each bank stays in order of score.
     banks, by_bank = tf.math.top_k(-tf.gather(owing, by_score, batch_dims=1), size)
     order = tf.gather(by_score, by_bank, batch_dims=1)
-    ranks = tf.where(by_bank < max(count // 4, 1), -1, tf.range(size) - tf.searchsorted(-banks, -banks))
+    ranks = tf.where(
+        by_bank < max(count // 4, 1), -1, tf.range(size) - tf.searchsorted(-banks, -banks)
+    )
     ranks = tf.where(tf.gather(pool.log_probs, order, batch_dims=1) > -math.inf, ranks, size)
     return _take(pool, tf.gather(order, tf.math.top_k(-ranks, count)[1], batch_dims=1))
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasnmt.checks import check_number
-from kerasnmt.training.cluster import is_chief
+from kerasnmt.training.cluster import is_chief, steps_taken
 
 # Steps this close together differ too little for each to be worth reading.
 _STRIDE = 4
@@ -36,7 +36,7 @@ class WeightAverage(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not is_chief(self.model.distribute_strategy):
             return
-        step = int(self.model.optimizer.iterations)
+        step = steps_taken(self.model)
         # Weighing step t by t ** (power - 1) gives a mean age of step / (power + 1).
         power = 1 / self._span - 1 if self._span else np.inf
         stride = _STRIDE if step * self._span > 10 * _STRIDE else 1

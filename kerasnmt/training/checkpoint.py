@@ -14,7 +14,7 @@ import numpy as np
 from kerasnmt.atomic import replacing
 from kerasnmt.checks import check_integer
 from kerasnmt.text.lines import FilePath
-from kerasnmt.training.cluster import Cluster, is_chief
+from kerasnmt.training.cluster import Cluster, is_chief, steps_taken
 
 _LEAST_SECONDS_APART = 30
 _MOST_SHARE_OF_TIME = 0.02
@@ -50,7 +50,7 @@ def check_finite(arrays: Sequence[np.ndarray], model: keras.Model) -> None:
 
 def _diverged(subject: str, model: keras.Model) -> str:
     return (
-        f"{subject} not finite at step {int(model.optimizer.iterations)}; what was saved before "
+        f"{subject} not finite at step {steps_taken(model)}; what was saved before "
         "is kept. A lower learning rate or a longer warm-up may help"
     )
 
@@ -96,7 +96,7 @@ class Checkpoint(keras.callbacks.Callback):
                 self._load(np.load(io.BytesIO(data), allow_pickle=False))
             except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
                 raise ValueError(f"{self.path} is damaged or belongs to another model") from error
-        return int(model.optimizer.iterations)
+        return steps_taken(model)
 
     def _variables(self) -> dict[str, list[keras.Variable]]:
         optimizer = self.model.optimizer
@@ -136,7 +136,7 @@ class Checkpoint(keras.callbacks.Callback):
         self._due = time.monotonic() + _LEAST_SECONDS_APART
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        step = int(self.model.optimizer.iterations)
+        step = steps_taken(self.model)
         due = step % self._steps == 0 if self._steps else time.monotonic() >= self._due
         if due or self.model.stop_training:
             self.save()

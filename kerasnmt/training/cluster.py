@@ -3,6 +3,7 @@
 import json
 import os
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -40,6 +41,11 @@ def is_alone(strategy: tf.distribute.Strategy) -> bool:
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
     """True for the one process that writes files."""
     return is_alone(strategy) or bool(strategy.extended.should_checkpoint)
+
+
+def steps_taken(model: keras.Model) -> int:
+    """The optimizer's count. Under a strategy it is a variable that `int` cannot read."""
+    return int(model.optimizer.iterations.numpy())
 
 
 class Cluster:

@@ -12,7 +12,7 @@ from tensorboard.plugins.hparams import api as hparams
 
 from kerasnmt.checks import check_integer
 from kerasnmt.text.lines import FilePath
-from kerasnmt.training.cluster import is_chief
+from kerasnmt.training.cluster import is_chief, steps_taken
 
 _logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class TrainingLog(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._reports.append([float(value) for value in self.model.last_step])
         self._seconds += time.monotonic() - self._began
-        if int(self.model.optimizer.iterations) % self._steps == 0:
+        if steps_taken(self.model) % self._steps == 0:
             self._write_means()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -61,7 +61,7 @@ class TrainingLog(keras.callbacks.Callback):
 
     def _write_means(self) -> None:
         loss, cross_entropy, tokens, norm = np.array(self._reports).T
-        step, shares = int(self.model.optimizer.iterations), tokens / max(tokens.sum(), 1)
+        step, shares = steps_taken(self.model), tokens / max(tokens.sum(), 1)
         means = {
             "loss": loss @ shares,
             "perplexity": np.exp(min(cross_entropy @ shares, 80)),

@@ -19,7 +19,7 @@ from kerasnmt.training.adam import FusedAdam
 from kerasnmt.training.averaging import WeightAverage
 from kerasnmt.training.batches import TokenBatches
 from kerasnmt.training.checkpoint import Checkpoint, StopOnNonFinite
-from kerasnmt.training.cluster import Cluster, choose_strategy
+from kerasnmt.training.cluster import Cluster, choose_strategy, steps_taken
 from kerasnmt.training.corpus import Example, read_examples
 from kerasnmt.training.folder import RunFolder
 from kerasnmt.training.log import TrainingLog
@@ -155,7 +155,7 @@ class _Run:
         step, last = self._checkpoint.restore(self._model), self._last_step()
         replicas = self._cluster.strategy.num_replicas_in_sync
         _logger.info(
-            "%s parameters in %s%s; %d steps an epoch",
+            "%s parameters in %s%s%s; %d steps an epoch",
             f"{self._model.count_params():,}",
             self._model.dtype_policy.name,
             f" on {replicas} replicas" if replicas > 1 else "",
@@ -165,10 +165,12 @@ class _Run:
             _logger.info("Resuming from the checkpoint at step %d", step)
         if step and any(self._cluster.total(self._reason_to_stop(step, last) is not None)):
             # The last run may have been killed between its last step and its last validation.
-            keras.callbacks.CallbackList(self._callbacks, model=self._model).on_train_end()
+            callbacks = keras.callbacks.CallbackList(self._callbacks, model=self._model)
+            callbacks.on_train_begin()
+            callbacks.on_train_end()
         else:
             self._fit(step, last)
-        step = int(self._model.optimizer.iterations)
+        step = steps_taken(self._model)
         _logger.info("Finished at step %d: %s", step, self._reason_to_stop(step, last))
         if self._validation and self._validation.best:
             best = describe(self._validation.best)
@@ -196,6 +198,6 @@ class _Run:
                     verbose=0,
                 )
         except Interrupted:
-            step = int(self._model.optimizer.iterations)
+            step = steps_taken(self._model)
             _logger.info("Interrupted; saved step %d. The same command resumes", step)
             raise

@@ -13,7 +13,7 @@ from kerasnmt.checks import check_integer
 from kerasnmt.text.lines import FilePath
 from kerasnmt.training.attention import attention_picture
 from kerasnmt.training.checkpoint import check_finite
-from kerasnmt.training.cluster import is_chief
+from kerasnmt.training.cluster import is_chief, steps_taken
 from kerasnmt.training.corpus import Example
 from kerasnmt.training.log import TrainingLog
 from kerasnmt.translator import Translator
@@ -63,7 +63,7 @@ class Validation(keras.callbacks.Callback):
         return 0 < self._patience <= self._stale
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if int(self.model.optimizer.iterations) % self._steps == 0:
+        if steps_taken(self.model) % self._steps == 0:
             self.validate()
             self.model.stop_training |= self.out_of_patience
 
@@ -71,7 +71,7 @@ class Validation(keras.callbacks.Callback):
         self.validate()
 
     def validate(self) -> None:
-        step = int(self.model.optimizer.iterations)
+        step = steps_taken(self.model)
         if step == self._last_step or not is_chief(self.model.distribute_strategy):
             return
         check_finite(self._translator.model.get_weights(), self.model)
