@@ -147,9 +147,8 @@ class FittingModel(BuildsFromOneReplica):
         if parts == 1:
             return take(0, batch)
         zeros = (tf.zeros([2]), [tf.zeros(w.shape, w.dtype) for w in self.trainable_weights])
-        return tf.while_loop(lambda part, _: part < parts, add, (0, zeros), parallel_iterations=1)[
-            1
-        ]
+        _, totals = tf.while_loop(lambda n, _: n < parts, add, (0, zeros), parallel_iterations=1)
+        return totals
 
     def _logs(self, loss: tf.Tensor, count: tf.Tensor) -> Logs:
         tracker = next(metric for metric in self.metrics if metric.name == "loss")

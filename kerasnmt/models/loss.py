@@ -24,9 +24,8 @@ def token_losses(logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0) 
 
         # Automatic differentiation would make twice as many passes over the logits.
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            spread = (tf.exp(log_probs) - smoothing / tf.cast(vocab, tf.float32)) * upstream[
-                :, None
-            ]
+            uniform = smoothing / tf.cast(vocab, tf.float32)
+            spread = (tf.exp(log_probs) - uniform) * upstream[:, None]
             return tf.tensor_scatter_nd_sub(spread, places, (1 - smoothing) * upstream)
 
         return losses, gradient

@@ -155,7 +155,7 @@ class _Run:
         step, last = self._checkpoint.restore(self._model), self._last_step()
         replicas = self._cluster.strategy.num_replicas_in_sync
         _logger.info(
-            "%s parameters in %s%s%s; %d steps an epoch",
+            "%s parameters in %s%s; %d steps an epoch",
             f"{self._model.count_params():,}",
             self._model.dtype_policy.name,
             f" on {replicas} replicas" if replicas > 1 else "",

@@ -113,7 +113,9 @@ class Documents:
             counts = tf.cast(flags, tf.int32)
             return tf.math.unsorted_segment_sum(counts, found.value_rowids(), found.nrows()) > 0
 
-        crowded = (parts.runs.row_lengths() > MAX_RUNS) | (
+        # Each run needs a token of its own, and three are special.
+        most_runs = min(MAX_RUNS, self.pipeline.tokenizer.vocab_size - 3)
+        crowded = (parts.runs.row_lengths() > most_runs) | (
             parts.terms.row_lengths() > glossary_terms.MAX_TERMS
         )
         status = tf.where(any_sentence(crowded), screening.CROWDED, screened)

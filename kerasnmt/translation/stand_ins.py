@@ -67,7 +67,7 @@ class StandIns:
         free &= ~tf.reduce_any(numbers[:, :, None] == self._spellings, axis=1)
         # top_k is stable, so the free ones come first and in order.
         best = tf.math.top_k(tf.cast(free, tf.float32), size)[1]
-        places = tf.stack([runs.value_rowids(), places_in_row(runs) % size], axis=1)
+        places = tf.stack([runs.value_rowids(), places_in_row(runs)], axis=1)
         chosen = tf.gather_nd(best, places)
 
         parts = tf.strings.split(texts, MARK)
