@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from kerasnmt.search.executor import run_in_order
+from kerasnmt.search.executor import prepare_body, run_in_order
 
 State = TypeVar("State")
 
@@ -58,6 +58,7 @@ def _trace_loop(
         return tf.nest.pack_sequence_as(state, [by_place.get(i) for i in range(len(leaves))])
 
     def step(*values: tf.Tensor) -> list[tf.Tensor]:
+        nonlocal in_order
         after = body(rebuild(list(values)))
         tf.nest.assert_same_structure(state, after, check_types=False)
         outputs = [leaf for leaf in tf.nest.flatten(after) if leaf is not None]
@@ -65,6 +66,7 @@ def _trace_loop(
         if widened != shapes:
             shapes[:] = widened
             raise _ShapesChanged
+        in_order = in_order and prepare_body(tf.compat.v1.get_default_graph())
         return outputs
 
     while True:
