@@ -84,6 +84,7 @@ def load_translator(args: argparse.Namespace) -> "Translator":
     """Also replaces the paths in `args.options` by what they hold, so that each is read once."""
     if args.weights and len(args.weights) != len(args.models):
         raise ValueError(f"got {len(args.weights)} weights for {len(args.models)} models")
+    startup.pool_memory()
     startup.import_tensorflow()
     from kerasnmt.api import Glossary, Shortlist, Translator
 

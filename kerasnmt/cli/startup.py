@@ -1,4 +1,4 @@
-"""Keeps TensorFlow's start-up chatter off the terminal."""
+"""Settings that TensorFlow reads once, as it starts."""
 
 import importlib
 import os
@@ -10,6 +10,11 @@ def lower_log_levels() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     warnings.formatwarning = lambda message, *_, **__: f"kerasnmt: warning: {message}\n"
+
+
+def pool_memory() -> None:
+    """By default small tensors, such as a search's cache, cannot reuse what large ones freed."""
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 
 def import_tensorflow() -> None:

@@ -1,11 +1,26 @@
 """The layers that own weights. Attribute names and the order of weights are in the file format."""
 
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from kerasnmt.ops.kernels import DenseWeights, Kernels
+
+_UNFILLED = ContextVar("unfilled", default=False)
+
+
+@contextlib.contextmanager
+def unfilled_weights() -> Iterator[None]:
+    """Layers made in this block skip their random draws, for a caller that assigns every weight."""
+    token = _UNFILLED.set(True)
+    try:
+        yield
+    finally:
+        _UNFILLED.reset(token)
 
 
 class NetworkLayer(keras.layers.Layer):
@@ -16,6 +31,7 @@ class NetworkLayer(keras.layers.Layer):
         self.built = True
 
     def new_weight(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
+        initializer = "zeros" if _UNFILLED.get() else initializer
         return self.add_weight(shape, initializer, name=name, autocast=False)
 
 

@@ -1,5 +1,6 @@
 """Picks the reader for a published model by its architecture."""
 
+from kerasnmt.layers.weighted import unfilled_weights
 from kerasnmt.pretrained import marian, t5
 from kerasnmt.pretrained.repository import Repository
 from kerasnmt.translator import Translator
@@ -15,6 +16,7 @@ def import_pretrained(name: str) -> Translator:
             f"{name} has the architecture {family!r}; kerasnmt reads {' and '.join(_READERS)}"
         )
     try:
-        return _READERS[family](repository)
+        with unfilled_weights():
+            return _READERS[family](repository)
     except KeyError as error:
         raise ValueError(f"the config.json of {name} lacks {error}") from error

@@ -11,7 +11,7 @@ import tensorflow as tf
 from kerasnmt.checks import check_integer
 
 # A batch of long texts is cut short, so that memory does not grow with their length.
-TOKENS_PER_TEXT = 40
+TOKENS_PER_TEXT = 32
 
 Row = dict[str, Any]
 Graph = Callable[..., dict[str, tf.Tensor]]
