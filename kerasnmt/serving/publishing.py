@@ -69,10 +69,21 @@ def publish(
 def _try_out(version: Path, endpoints: Mapping[str, Endpoint]) -> None:
     """Loads it as the server does, which is also quicker than rebuilding its Python objects."""
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(version)).signature_def
+        signatures = _load(session, version).signature_def
         signature, example = signatures[DEFAULT_SIGNATURE], endpoints[DEFAULT_SIGNATURE].example
         feeds = {signature.inputs[name].name: batch for name, batch in example.items()}
         session.run([output.name for output in signature.outputs.values()], feeds)
+
+
+def _load(session: tf.compat.v1.Session, version: Path) -> Any:
+    """Without the warning that this loader is deprecated, which users can do nothing about."""
+    logger = tf.get_logger()
+    level = logger.level
+    logger.setLevel("ERROR")
+    try:
+        return tf.compat.v1.saved_model.load(session, ["serve"], str(version))
+    finally:
+        logger.setLevel(level)
 
 
 def _flush(version: Path) -> None:
