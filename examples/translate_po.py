@@ -28,7 +28,8 @@ def fill(catalogue: polib.POFile, translator: kerasnmt.Translator, **options: An
             entry.msgstr_plural = {n: plural if n else singular for n in entry.msgstr_plural}
         else:
             entry.msgstr = found[entry.msgid]
-        entry.fuzzy = True
+        if not entry.fuzzy:
+            entry.flags.append("fuzzy")
     catalogue.encoding = "utf-8"
     catalogue.metadata["Content-Type"] = "text/plain; charset=UTF-8"
 
