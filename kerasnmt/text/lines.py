@@ -29,6 +29,10 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
                 line = raw.removesuffix("\n").removesuffix("\r")
                 if "\0" in line:
                     raise ValueError(f"{name} holds NUL bytes, as UTF-16 does; {advice}")
+                if number == 1 and "\r" in line and not raw.endswith("\n"):
+                    raise ValueError(
+                        f"{name} ends its lines with a lone CR; save it with LF or CRLF"
+                    )
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise ValueError(
                         f"line {number} of {name} is over the limit of "

@@ -37,3 +37,10 @@ def test_unequal_files_give_both_counts(tmp_path):
         (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=r"has 3 lines, but .* has 2"):
         read_pairs(tmp_path / "a", tmp_path / "b")
+
+
+@pytest.mark.parametrize("saved", ["a\rb\r", "a\rb", "a dog\r" * MAX_LINE_CHARACTERS], ids=len)
+def test_a_file_of_lone_carriage_returns_is_not_read_as_one_line(tmp_path, saved):
+    (tmp_path / "a").write_bytes(saved.encode())
+    with pytest.raises(ValueError, match="lone CR"):
+        list(read_lines(tmp_path / "a"))
