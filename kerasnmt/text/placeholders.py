@@ -46,14 +46,13 @@ def check_pattern(pattern: object) -> None:
         raise ValueError(f"the pattern {pattern!r} matches the empty string")
 
 
-def any_placeholder(own_patterns: Sequence[str]) -> str:
-    """A pattern for a run of neighbouring placeholders. The user's own are tried first."""
-    one = "|".join(f"(?:{pattern})" for pattern in (*own_patterns, *_PATTERNS))
-    return f"(?:{one})(?: ?(?:{one}))*"
-
-
 def mask(texts: tf.Tensor, own_patterns: Sequence[str] = ()) -> Masked:
-    cut = tf.strings.regex_replace(texts, any_placeholder(own_patterns), CUT + rb"\0" + CUT)
+    """The user's own patterns are tried first."""
+    one = "|".join(f"(?:{pattern})" for pattern in (*own_patterns, *_PATTERNS))
+    cut = tf.strings.regex_replace(texts, one, CUT + rb"\0" + CUT)
+    # A pattern for a whole run would be twice the size, which is past RE2's memory for a DFA.
+    for gap in (b"", b" "):
+        cut = tf.strings.reduce_join(tf.strings.split(cut, CUT + gap + CUT), 1, separator=gap)
     parts = tf.strings.split(cut, CUT)
     is_run = parts.with_values(places_in_row(parts) % 2 == 1)
     marked = parts.with_values(tf.where(is_run.values, MARK, parts.values))

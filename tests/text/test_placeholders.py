@@ -15,6 +15,7 @@ from kerasnmt.text import placeholders
             "(at https://a.example/b_(c)?d=1), www.a.example.",
             ["https://a.example/b_(c)?d=1", "www.a.example"],
         ),
+        ("{a} {b}{c}  {d} x", ["{a} {b}{c}", "{d}"]),
         ("Ask a.b+c@mail.example.", ["a.b+c@mail.example"]),
         ("20% so far, a 5%-increase, 1 < 2 and 3 > 2, R&D", []),
     ],
@@ -34,3 +35,8 @@ def test_the_users_own_pattern():
 def test_a_bad_pattern_is_named(pattern, message):
     with pytest.raises(ValueError, match=message):
         placeholders.check_pattern(pattern)
+
+
+def test_masking_does_not_fill_a_servers_log(capfd):
+    placeholders.mask(tf.constant(["Grüße an {name} und anna@example.com"] * 3), [r"#\pL+"])
+    assert "DFA out of memory" not in capfd.readouterr().err
