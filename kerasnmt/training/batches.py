@@ -8,15 +8,22 @@ resumed run finds its place by arithmetic.
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from kerasnmt.checks import check_integer
-from kerasnmt.training.corpus import Corpus
+from kerasnmt.training.corpus import Corpus, Examples
 
 _POOL_BLOCKS = 1024
+
+
+class _Pool(NamedTuple):
+    key: tuple[int, int]  # The epoch, and the pool's index.
+    examples: Examples
+    starts: np.ndarray
+    batches: list[np.ndarray]  # Each step's rows of `examples`.
 
 
 class TokenBatches:
@@ -29,39 +36,50 @@ class TokenBatches:
         self._pools = [range(first, corpus.blocks, count) for first in range(count)]
         self._cuts = [_cut(corpus.read_lengths(pool), batch_tokens) for pool in self._pools]
         self.steps_per_epoch = sum(len(cuts) - 1 for cuts in self._cuts)
+        self._open_pool: _Pool | None = None
 
     def dataset(self, first_step: int = 0) -> tf.data.Dataset:
         """An endless dataset for `fit`. Under a strategy, each batch is split over the replicas."""
-        ids = tf.TensorSpec([None, None], tf.int32)
+
+        def read(step: tf.Tensor) -> tuple[Any, tf.Tensor]:
+            sides = tf.numpy_function(self._sides, [step], [tf.int32] * self._corpus.sides)
+            # One output comes back without its list.
+            return _for_fit([tf.ensure_shape(ids, [None, None]) for ids in tf.nest.flatten(sides)])
+
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = (
             tf.data.experimental.AutoShardPolicy.DATA
         )
-        dataset = tf.data.Dataset.from_generator(
-            lambda: self.arrays(first_step),
-            output_signature=((ids, ids) if self._corpus.sides == 2 else ids, ids),
-        )
-        return dataset.with_options(options).prefetch(2)
+        # A prefetch, like `from_generator`, may call into Python after the garbage collector has
+        # taken the callback, and TensorFlow then logs a traceback.
+        options.experimental_optimization.inject_prefetch = False
+        return tf.data.Dataset.counter(first_step).map(read).with_options(options)
 
     def arrays(self, first_step: int = 0) -> Iterator[tuple[Any, np.ndarray]]:
         """The same batches in NumPy: ((source, target), target), or (ids, ids)."""
-        first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
-        for epoch in itertools.count(first_epoch):
-            for pool in np.random.default_rng([self._seed, epoch]).permutation(len(self._pools)):
-                steps = len(self._cuts[pool]) - 1
-                if skipped < steps:
-                    yield from self._pool_batches(pool, epoch, skipped)
-                skipped = max(skipped - steps, 0)
+        return (_for_fit(self._sides(step)) for step in itertools.count(first_step))
 
-    def _pool_batches(self, pool: int, epoch: int, first: int) -> Iterator[tuple[Any, np.ndarray]]:
-        generator = np.random.default_rng([self._seed, epoch, pool + 1])
-        examples, cuts = self._corpus.read(self._pools[pool]), self._cuts[pool]
+    def _sides(self, step: int) -> list[np.ndarray]:
+        epoch, place = divmod(int(step), self.steps_per_epoch)
+        for index in np.random.default_rng([self._seed, epoch]).permutation(len(self._pools)):
+            if place < len(self._cuts[index]) - 1:
+                break
+            place -= len(self._cuts[index]) - 1
+        pool = self._open_pool
+        if pool is None or pool.key != (epoch, index):
+            pool = self._open_pool = self._read_pool(epoch, index)
+        return pool.examples.padded(pool.batches[place], pool.starts, self._corpus.padding_id)
+
+    def _read_pool(self, epoch: int, index: int) -> _Pool:
+        generator = np.random.default_rng([self._seed, epoch, index + 1])
+        examples, cuts = self._corpus.read(self._pools[index]), self._cuts[index]
         order = _by_length(examples.lengths, generator.random(len(examples.lengths)))
-        starts = examples.starts()
-        for batch in generator.permutation(len(cuts) - 1)[first:]:
-            rows = order[cuts[batch] : cuts[batch + 1]]
-            sides = examples.padded(rows, starts, self._corpus.padding_id)
-            yield (tuple(sides) if len(sides) == 2 else sides[0]), sides[-1]
+        batches = [order[cuts[i] : cuts[i + 1]] for i in generator.permutation(len(cuts) - 1)]
+        return _Pool((epoch, index), examples, examples.starts(), batches)
+
+
+def _for_fit(sides: list[Any]) -> tuple[Any, Any]:
+    return (tuple(sides) if len(sides) == 2 else sides[0]), sides[-1]
 
 
 def _by_length(lengths: np.ndarray, ties: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import math
 import subprocess
 from pathlib import Path
@@ -128,3 +129,21 @@ def test_a_library_without_the_interface_is_refused(tmp_path):
     subprocess.run(["cc", "-shared", "empty.c", "-o", "empty.so"], cwd=tmp_path, check=True)
     with pytest.raises(ValueError, match="does not export kerasnmt_scorer_start"):
         kerasnmt.LibraryScorer(tmp_path / "empty.so")
+
+
+def test_hooks_outlive_a_garbage_collection(ops):
+    """TensorFlow holds a Python callback only weakly, through the graph that was traced."""
+    steps = []
+
+    class Count(kerasnmt.SearchHooks):
+        def on_step_start(self, paths):
+            steps.append(paths.step)
+
+    model, settings = Toy(), {"beam_size": 3, "ops": ops}
+    search = tf.function(lambda sources: model.search(sources, settings, hooks=Count()))
+    search(tf.constant(SOURCES))
+    first = steps.copy()
+    gc.collect()
+    search(tf.constant(SOURCES))
+    assert first
+    assert steps == first * 2

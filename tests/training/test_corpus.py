@@ -1,4 +1,5 @@
 import collections
+import gc
 import gzip
 import itertools
 import tracemalloc
@@ -105,3 +106,16 @@ def test_impossible_vocabularies_are_refused():
         train_vocabulary(["a dog"], 100)
     with pytest.raises(ValueError, match="no text"):
         train_vocabulary(["", " "], 1000)
+
+
+def test_a_dataset_gives_the_arrays_and_is_collected_quietly(tokenizer, tmp_path, capfd):
+    batches = TokenBatches(Corpus.write(tmp_path / "c.h5", tiny.pairs(50), tokenizer), 200)
+    cycle = [iter(batches.dataset(3))]
+    cycle.append(cycle)  # As Keras leaves the iterator after `fit`.
+    found = [next(cycle[0])[0] for _ in range(2 * batches.steps_per_epoch)]
+    assert [tuple(side.numpy().tolist() for side in pair) for pair in found] == take(
+        batches, len(found), 3
+    )
+    del cycle
+    gc.collect()
+    assert "Could not find callback" not in capfd.readouterr().err
