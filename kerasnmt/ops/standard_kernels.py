@@ -39,7 +39,12 @@ class StandardKernels:
     ) -> tf.Tensor:
         rows = tf.reshape(x, [-1, x.shape[-1]])
         kernel, bias = self._prepared.get(weights.identity) or self._read(weights)
-        y = tf.matmul(rows, kernel, transpose_b=weights.transposed)
+        if weights.transposed and weights.identity in self._prepared:
+            # For a search step's few rows, TensorFlow's CPU kernels are several times as fast
+            # with the large matrix on the left.
+            y = tf.transpose(tf.matmul(kernel, rows, transpose_b=True))
+        else:
+            y = tf.matmul(rows, kernel, transpose_b=weights.transposed)
         if bias is not None:
             y = tf.nn.bias_add(y, bias)
         if activation:
