@@ -51,7 +51,7 @@ class System:
         if name == "ctranslate2":
             model = str(converted_model(folder, settings["precision"]))
             if "avx512f" in Path("/proc/cpuinfo").read_text():
-                variables["CT2_FORCE_CPU_ISA"] = "AVX512"
+                variables.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
         start = time.perf_counter()
         self._process = subprocess.Popen(
             [python, _WORKER, name, json.dumps({"model": model, **settings})],
