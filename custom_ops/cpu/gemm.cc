@@ -3,9 +3,12 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <string_view>
 #include <tuple>
 
 #include "custom_ops/cpu/buffer.h"
+#include "custom_ops/cpu/portable_gemm.h"
 #include "oneapi/dnnl/dnnl.hpp"
 #include "oneapi/dnnl/dnnl_debug.h"
 #include "oneapi/dnnl/dnnl_threadpool.h"
@@ -73,6 +76,7 @@ struct Gemm::State {
   Precision precision;
   int64_t depth, width;
   Layout packed;
+  std::optional<PortableGemm> portable;  // Replaces oneDNN if set.
   std::array<Compiled, kMaxRows / kRowStep + 1> compiled;
 };
 
@@ -91,22 +95,32 @@ Gemm::Gemm(Precision precision, int64_t depth, int64_t width) : state_(new State
                     : precision == Precision::kBfloat16 ? Type::bf16
                                                         : Type::f32;
   const PlanForOneThread one_thread;
-  state_->packed = state_->Plan(kMaxRows, Layout({depth, width}, type, Tag::any)).weights_desc();
+  const auto plan = state_->Plan(kMaxRows, Layout({depth, width}, type, Tag::any));
+  state_->packed = plan.weights_desc();
+  const bool reference = std::string_view(plan.impl_info_str()).substr(0, 3) == "ref";
+  if (reference && precision != Precision::kBfloat16) {
+    static_assert(kRowStep % PortableGemm::kRowStep == 0);
+    state_->portable = {precision == Precision::kInt8, depth * ElementBytes(precision), width};
+  }
 }
 
 Gemm::~Gemm() = default;
 
-int64_t Gemm::packed_bytes() const { return state_->packed.get_size(); }
+int64_t Gemm::packed_bytes() const {
+  return state_->portable ? state_->portable->packed_bytes() : state_->packed.get_size();
+}
 
-void Gemm::Pack(const void* weights, void* packed) const {
+void Gemm::Pack(const std::byte* weights, std::byte* packed) const {
+  if (state_->portable) return state_->portable->Pack(weights, packed);
   const PlanForOneThread one_thread;
   const Layout plain({state_->depth, state_->width}, state_->packed.get_data_type(), Tag::ba);
-  dnnl::memory from(plain, Engine(), const_cast<void*>(weights));
+  dnnl::memory from(plain, Engine(), const_cast<std::byte*>(weights));
   dnnl::memory to(state_->packed, Engine(), packed);
   dnnl::reorder(from, to).execute(CallingThread(), from, to);
 }
 
 void Gemm::Compile(int64_t rows) const {
+  if (state_->portable) return;
   Compiled& compiled = state_->compiled.at(rows / kRowStep);
   std::call_once(compiled.once, [&] {
     const PlanForOneThread one_thread;
@@ -118,7 +132,12 @@ void Gemm::Compile(int64_t rows) const {
   });
 }
 
-bool Gemm::Multiply(int64_t rows, const void* input, const void* packed, void* output) const try {
+bool Gemm::Multiply(int64_t rows, const std::byte* input, const std::byte* packed,
+                    void* output) const try {
+  if (state_->portable) {
+    state_->portable->Multiply(rows, input, packed, output);
+    return true;
+  }
   const Compiled& compiled = state_->compiled[rows / kRowStep];
   // Making these anew would cost as much as a product of four rows.
   thread_local std::map<const Compiled*, std::array<dnnl::memory, 4>> operands;

@@ -1,7 +1,8 @@
-// Single-threaded matrix products on weights in oneDNN's own layout. Callers split the work.
+// Single-threaded matrix products on packed weights. Callers split the work.
 #ifndef KERASNMT_CUSTOM_OPS_CPU_GEMM_H_
 #define KERASNMT_CUSTOM_OPS_CPU_GEMM_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -20,7 +21,8 @@ bool CpuMultipliesBfloat16();
 // The library's version and the instruction set that it uses.
 std::string GemmLibrary();
 
-// [rows, depth] x [depth, width]. Only Multiply is free of exceptions.
+// [rows, depth] x [depth, width], for widths that are multiples of 16. Only Multiply is free of
+// exceptions.
 class Gemm {
  public:
   // oneDNN compiles code for each row count, so there are few of them.
@@ -35,12 +37,12 @@ class Gemm {
   int64_t packed_bytes() const;
 
   // `weights` is [width, depth].
-  void Pack(const void* weights, void* packed) const;
+  void Pack(const std::byte* weights, std::byte* packed) const;
 
   // Must precede the first Multiply with that many rows: a multiple of kRowStep up to kMaxRows.
   void Compile(int64_t rows) const;
 
-  bool Multiply(int64_t rows, const void* input, const void* packed, void* output) const;
+  bool Multiply(int64_t rows, const std::byte* input, const std::byte* packed, void* output) const;
 
  private:
   struct State;

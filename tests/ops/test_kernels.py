@@ -136,3 +136,14 @@ def test_on_an_older_cpu(ours, onednn):
         env={**os.environ, "KERASNMT_MAX_ISA": ours, "ONEDNN_MAX_CPU_ISA": onednn},
         check=True,
     )
+
+
+@pytest.mark.parametrize("onednn", ["AVX2", "SSE41"])
+def test_an_older_cpu_avoids_the_slow_reference_code(onednn):
+    output = subprocess.check_output(
+        [sys.executable, "-m", "pytest", "-qs", f"{__file__}::test_dense"],
+        env={**os.environ, "ONEDNN_MAX_CPU_ISA": onednn, "ONEDNN_VERBOSE": "1"},
+        text=True,
+    )
+    assert "exec,cpu,matmul" in output or onednn == "SSE41"  # There, oneDNN may run nothing.
+    assert "exec,cpu,matmul,ref" not in output
