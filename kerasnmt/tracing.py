@@ -1,9 +1,11 @@
 """Traces a graph once for each structure, whatever the values and the batch shapes."""
 
+import functools
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 # Graphs take megabytes each, and a long-lived process may be handed ever new beam sizes.
@@ -45,7 +47,22 @@ class TraceCache:
 
 
 def specs_of(arrays: Any) -> Any:
-    """A signature that takes any sizes, for a nest of tensors or arrays."""
+    """A signature that takes any sizes, for a nest of tensors, arrays or specs."""
     return tf.nest.map_structure(
         lambda each: tf.TensorSpec([None] * len(each.shape), tf.as_dtype(each.dtype)), arrays
     )
+
+
+def tensors_of(arrays: Mapping[str, np.ndarray]) -> dict[str, tf.Tensor]:
+    """A call has dozens of scalars, which are mostly those of the call before."""
+    eager = tf.executing_eagerly()
+    return {
+        name: _scalar(each.item(), each.dtype) if eager and not each.ndim else tf.constant(each)
+        for name, each in arrays.items()
+    }
+
+
+@functools.lru_cache(maxsize=128)
+def _scalar(value: Hashable, dtype: np.dtype) -> tf.Tensor:
+    with tf.device("CPU"):
+        return tf.constant(np.array(value, dtype))

@@ -18,6 +18,7 @@ from tensorflow.python.eager import context, execute
 from tensorflow.python.saved_model import nested_structure_coder
 
 from kerasnmt.caching.keys import Uncacheable
+from kerasnmt.search.executor import IN_ORDER, prepare_graph
 from kerasnmt.serving.allowed_ops import called_functions, foreign_ops, references
 
 # Stands in the names of stored functions. Each copy that is loaded has its own in place of it,
@@ -29,15 +30,17 @@ class Program:
     """Called eagerly, with arguments like the signature that it was traced for."""
 
     def __init__(
-        self, name: str, captures: Sequence[tf.Tensor], outputs: Any, optimize: bool
+        self, name: str, captures: Sequence[tf.Tensor], outputs: Any, optimize: bool, executor: str
     ) -> None:
         self._name, self._captures, self._outputs = name, list(captures), outputs
+        self._executor = executor
         self._count = len(tf.nest.flatten(outputs, expand_composites=True))
         self._traced: Any = None  # The runtime has the function for as long as this lives.
         options = context.context().function_call_options
         config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
         config.graph_options.rewrite_options.disable_meta_optimizer |= not optimize
-        self._options = ("executor_type", "", "config_proto", config.SerializeToString())
+        config.experimental.executor_type = executor
+        self._options = ("executor_type", executor, "config_proto", config.SerializeToString())
 
     def __call__(self, *arguments: Any) -> Any:
         inputs = [*tf.nest.flatten(arguments), *self._captures]
@@ -46,17 +49,23 @@ class Program:
 
     @classmethod
     def trace(cls, function: Callable[..., Any], signature: Any, optimize: bool) -> "Program":
-        """`optimize` is for TensorFlow's graph optimiser, which runs at the first call."""
-        outputs = []
+        """`optimize` is for TensorFlow's graph optimiser, which runs at the first call.
+
+        A graph without it runs in order, if it can.
+        """
+        outputs, executor = None, ""
 
         def flat(*inputs: tf.Tensor) -> list[tf.Tensor]:
+            nonlocal outputs, executor
             found = function(*tf.nest.pack_sequence_as(signature, inputs))
-            outputs.append(tf.nest.map_structure(tf.type_spec_from_value, found))
+            outputs = tf.nest.map_structure(tf.type_spec_from_value, found)
+            if not optimize and prepare_graph(tf.compat.v1.get_default_graph()):
+                executor = IN_ORDER
             return tf.nest.flatten(found, expand_composites=True)
 
         specs = tf.nest.flatten(signature)
         traced = tf.function(flat, autograph=False).get_concrete_function(*specs)
-        program = cls(traced.name.decode(), traced.captured_inputs, outputs[-1], optimize)
+        program = cls(traced.name.decode(), traced.captured_inputs, outputs, optimize, executor)
         program._traced = traced
         return program
 
@@ -67,6 +76,7 @@ class Program:
             "functions": _library(self._name).SerializeToString(),
             "outputs": nested_structure_coder.encode_structure(self._outputs).SerializeToString(),
             "captures": json.dumps([places.get(id(each)) for each in self._captures]).encode(),
+            "executor": self._executor.encode(),
         }
         for index, capture in enumerate(self._captures):
             if id(capture) in places:
@@ -88,7 +98,8 @@ class Program:
             for index, place in enumerate(json.loads(read("captures")))
         ]
         outputs = nested_structure_coder.decode_proto(StructuredValue.FromString(read("outputs")))
-        program = cls(functions[0].signature.name, captures, outputs, optimize)
+        executor = IN_ORDER if read("executor") else ""
+        program = cls(functions[0].signature.name, captures, outputs, optimize, executor)
         runtime = context.context()
         for each in functions:
             runtime.add_function_def(each)

@@ -35,8 +35,19 @@ def _largest_gap(tokens: list[str], attention: np.ndarray) -> tuple[float, float
         if index == 0 or token.startswith(WORD_START) or _UNSPACED.search(token)
     ]
     peaks = np.maximum.reduceat(attention.max(axis=0), starts)
-    sizes = [sum(2 if _UNSPACED.match(c) else c.isalnum() for c in token) for token in tokens]
+    sizes = list(map(_letters, tokens))
     weights = np.minimum(np.add.reduceat(sizes, starts) / _USUAL_LETTERS, 1.5)
-    neglect = 1 - peaks / (_NEGLECTED * np.percentile(peaks, 75) + 1e-9)
+    neglect = 1 - peaks / (_NEGLECTED * _upper_quartile(peaks) + 1e-9)
     totals = np.concatenate([[0], np.cumsum(neglect * weights)])
     return float((totals - np.minimum.accumulate(totals)).max()), float(weights.sum())
+
+
+def _letters(token: str) -> int:
+    if token.removeprefix(WORD_START).isascii():
+        return sum(map(str.isalnum, token))
+    return sum(2 if _UNSPACED.match(each) else each.isalnum() for each in token)
+
+
+def _upper_quartile(values: np.ndarray) -> float:
+    """As `np.percentile`, which takes ten times as long."""
+    return float(np.interp(0.75 * (len(values) - 1), np.arange(len(values)), np.sort(values)))

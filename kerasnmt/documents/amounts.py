@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from kerasnmt.documents import cutting
 from kerasnmt.documents.cutting import Parts, select
+from kerasnmt.search.loop import when
 
 # These patterns suit both RE2 and Python's `regex`.
 NUMBER = "[0-9]+(?:[.,][0-9]+|[ '\u00a0\u2009\u202f][0-9]{3}\\b)*"
@@ -74,6 +75,11 @@ class _Numbers(NamedTuple):
 def mend_digits(sources: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
     """Where one long number came out with a digit or two wrong, puts the source's digits between
     the model's separators."""
+    has_digits = tf.strings.regex_full_match(sources, "(?s)(.*[0-9]){4}.*")
+    return when(tf.reduce_any(has_digits), lambda: _mended(sources, texts), texts)
+
+
+def _mended(sources: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
     wanted, written = _Numbers.of(sources), _Numbers.of(texts)
     lost, stray = wanted.absent_from(written, _MENDABLE), written.absent_from(wanted, _LONG)
     single = (wanted.parts.count(lost) == 1) & (written.parts.count(stray) == 1)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from kerasnmt.ops.rows import row_ids
+
 # No valid UTF-8 holds this byte, so it can mark a position in any screened text.
 CUT = b"\xff"
 # Unicode's object replacement character, which stands for a run of placeholders.
@@ -58,5 +60,5 @@ def ragged(values: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
 
 def positions_in_row(rows: tf.RaggedTensor) -> tf.Tensor:
     """int64 [all values]: each value's index within its row."""
-    owners = rows.value_rowids()
+    owners = row_ids(rows)
     return tf.range(tf.size(owners, tf.int64)) - tf.gather(rows.row_splits, owners)

@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from kerasnmt.documents import cutting
 from kerasnmt.documents.cutting import CUT, MARK, Parts, positions_in_row, ragged, select
+from kerasnmt.ops.rows import row_ids
+from kerasnmt.search.loop import when
 
 TAG = r"""</?\pL[\pL\pN:._-]*(?:\s(?:[^<>"']|"[^"<>]*"|'[^'<>]*')*)?/?>|</?\d+/?>|<!--.*?-->"""
 # A conversion that takes no name, and so must keep its place among the others.
@@ -99,17 +101,27 @@ def mask(
 ) -> Masked:
     """Unless `enabled`, only the marks that the texts already hold count as placeholders."""
     cut = tf.where(enabled, cutting.marked(texts, pattern), cutting.marked(texts, MARK))
-    parts = cutting.at(cut, CUT)
-    return _collected(parts, parts.matched & ~tf.strings.regex_full_match(parts.values, _MONEY))
+
+    def collect() -> Masked:
+        parts = cutting.at(cut, CUT)
+        return _collected(parts, parts.matched & ~tf.strings.regex_full_match(parts.values, _MONEY))
+
+    nothing = ragged(texts[:0], tf.zeros_like(texts, tf.int64))
+    return when(tf.reduce_any(cut != texts), collect, Masked(texts, nothing))
 
 
 def mask_more(masked: Masked, pattern: str, exceptions: str, enabled: tf.Tensor) -> Masked:
     """Also masks what `pattern` matches, unless `exceptions` matches all of that."""
-    parts = cutting.around(masked.texts, f"{MARK}|{pattern}")
-    earlier = parts.values == MARK
-    found = enabled & parts.matched & ~tf.strings.regex_full_match(parts.values, exceptions)
-    filled = tf.tensor_scatter_nd_update(parts.values, tf.where(earlier), masked.runs.values)
-    return _collected(parts._replace(values=filled), earlier | found)
+    cut = cutting.marked(masked.texts, f"{MARK}|{pattern}")
+
+    def collect() -> Masked:
+        parts = cutting.at(cut, CUT)
+        earlier = parts.values == MARK
+        found = enabled & parts.matched & ~tf.strings.regex_full_match(parts.values, exceptions)
+        filled = tf.tensor_scatter_nd_update(parts.values, tf.where(earlier), masked.runs.values)
+        return _collected(parts._replace(values=filled), earlier | found)
+
+    return when(tf.reduce_any(cut != masked.texts), collect, masked)
 
 
 def _collected(parts: Parts, kept: tf.Tensor) -> Masked:
@@ -150,9 +162,14 @@ class Peeled(NamedTuple):
 def peel(masked: Masked) -> Peeled:
     """Takes the tags and ornaments off a sentence's ends, so that the model sees as few marks as
     can be. An opening tag stays if there are other tags, since words may move past it."""
-    texts, runs = masked
+    nothing = tf.zeros_like(masked.texts)
+    unpeeled = Peeled(nothing, masked, nothing)
+    return when(tf.size(masked.runs.values) > 0, lambda: _peeled(*masked), unpeeled)
+
+
+def _peeled(texts: tf.Tensor, runs: tf.RaggedTensor) -> Peeled:
     matches, batch = tf.strings.regex_full_match, runs.nrows()
-    rows, positions = runs.value_rowids(), positions_in_row(runs)
+    rows, positions = row_ids(runs), positions_in_row(runs)
     ornament = matches(runs.values, _ORNAMENT) & tf.gather(matches(texts, r"(?s).*\pL.*"), rows)
     last = ornament & (positions == tf.gather(runs.row_lengths(), rows) - 1)
     last &= tf.gather(matches(texts, f"(?s).*{MARK}"), rows)

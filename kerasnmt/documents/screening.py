@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from kerasnmt.documents.cutting import ragged, select
 from kerasnmt.documents.sentences import BLANK
+from kerasnmt.ops.rows import keeping, row_ids
 from kerasnmt.settings.statuses import EMPTY, INVALID, OK, TOO_LONG
 from kerasnmt.text.lines import MAX_LINE_CHARACTERS
 
@@ -38,9 +38,7 @@ def tokenize_within(
     """Refuses a text that would have more than `limit` ids once it has its end id."""
     ids = tokenize(screened.texts)
     status = tf.where(ids.row_lengths() < limit, screened.status, TOO_LONG)
-    kept = ~is_refused(status)
-    values = select(ids.values, tf.gather(kept, ids.value_rowids()))
-    return Tokenized(ragged(values, ids.row_lengths() * tf.cast(kept, tf.int64)), status)
+    return Tokenized(keeping(ids, tf.gather(~is_refused(status), row_ids(ids))), status)
 
 
 def is_refused(status: tf.Tensor) -> tf.Tensor:

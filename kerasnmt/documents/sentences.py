@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from kerasnmt.documents import cutting
 from kerasnmt.documents.cutting import CUT, MARK, positions_in_row, ragged, select
+from kerasnmt.ops.rows import row_ids
 
 BLANK = r"[\pZ\p{Cc}\p{Cf}]"
 
@@ -88,14 +89,14 @@ def split_sentences(lines: Sentences, chosen: tf.Tensor) -> Sentences:
     # Other white space would end the line for some readers.
     inner = tf.strings.regex_replace(select(parts.values, starts), r"[^ \t\p{Zs}]", " ")
     gaps = tf.where(select(breaks, starts), inner, tf.gather(lines.gaps, line_of))
-    owners, batch = lines.texts.value_rowids(), lines.texts.nrows()
+    owners, batch = row_ids(lines.texts), lines.texts.nrows()
     counts = tf.math.unsorted_segment_sum(parts.count(starts), owners, batch)
     return Sentences(ragged(found, counts), gaps, lines.tails)
 
 
 def join(sentences: Sentences, translations: tf.Tensor) -> tf.Tensor:
     """Puts translations [all sentences, n] in their sentences' places: string [batch, n]."""
-    owners, batch = sentences.texts.value_rowids(), sentences.texts.nrows()
+    owners, batch = row_ids(sentences.texts), sentences.texts.nrows()
     unspaced = tf.strings.regex_full_match(tf.roll(translations, 1, axis=0), ENDS_WITHOUT_SPACE)
     follows = (positions_in_row(sentences.texts) > 0)[:, None]
     was_unspaced = tf.strings.regex_full_match(

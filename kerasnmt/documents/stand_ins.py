@@ -14,7 +14,9 @@ import tensorflow as tf
 from kerasnmt.documents import cutting, placeholders
 from kerasnmt.documents.cutting import MARK, positions_in_row, select
 from kerasnmt.documents.placeholders import Masked
+from kerasnmt.ops.rows import row_ids
 from kerasnmt.search.constraints import Phrases
+from kerasnmt.search.loop import when
 from kerasnmt.tokenizers.base import WORD_START, Tokenizer
 
 MAX_RUNS = 64
@@ -88,7 +90,7 @@ class StandIns:
         written = tf.cast(words.values[:, None] == self._spellings, tf.int32)
         free = ~tf.reduce_any(taken[:, :, None] == self._pool, axis=1)
         free &= tf.math.unsorted_segment_sum(written, words.rows, words.batch) == 0
-        rows, is_name = runs.value_rowids(), tf.constant(self._is_name)
+        rows, is_name = row_ids(runs), tf.constant(self._is_name)
 
         def nth(preferred: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
             # top_k is stable, so the preferred ones come first and in order.
@@ -105,6 +107,11 @@ class StandIns:
 
     def carry(self, masked: Masked, reserved: tf.RaggedTensor) -> Carried:
         """No stand-in is a token of its sentence, or one of its `reserved`."""
+        shape = [tf.size(masked.texts), 0]
+        nothing = Carried(masked.texts, tf.zeros(shape, tf.int32), *[tf.fill(shape, "")] * 4)
+        return when(tf.size(masked.runs.values) > 0, lambda: self._carry(masked, reserved), nothing)
+
+    def _carry(self, masked: Masked, reserved: tf.RaggedTensor) -> Carried:
         (texts, runs), chosen = masked, self._choose(masked, reserved)
         parts = cutting.at(texts, MARK)
         left, right = (
@@ -130,6 +137,10 @@ class StandIns:
 
         In the rows that `capitals` marks, all but the runs is in capitals.
         """
+        plain = _cased(self._tokenizer.detokenize_marking(ids), capitals)
+        return when(tf.size(carried.ids) > 0, lambda: self._spell(ids, carried, capitals), plain)
+
+    def _spell(self, ids: tf.Tensor, carried: Carried, capitals: tf.Tensor) -> tf.Tensor:
         hits = ids[:, :, None] == carried.ids[:, None]
         hits &= tf.cumsum(tf.cast(hits, tf.int32), axis=1) == 1
         # A run that the search had no room for goes at the end.
@@ -149,9 +160,7 @@ class StandIns:
         chunks = tf.RaggedTensor.from_row_starts(flat, starts, validate=False)
         texts = self._tokenizer.detokenize_marking(chunks)
         texts = _without_strays(texts, tf.gather(carried.spellings, indices[:, 0]))
-        texts = tf.where(
-            tf.gather(capitals, indices[:, 0]), tf.strings.upper(texts, "utf-8"), texts
-        )
+        texts = _cased(texts, tf.gather(capitals, indices[:, 0]))
         following = tf.minimum(tf.gather(flat, starts + 1), len(self._word_starts) - 1)
         run = tf.stack([indices[:, 0], tf.cast(tf.gather_nd(at, indices), tf.int64)], axis=1)
         fields = (
@@ -163,6 +172,10 @@ class StandIns:
         )
         whole = tf.strings.unsorted_segment_join(joined, indices[:, 0], rows)
         return tf.where(tf.reduce_any(carried.ids >= 0, axis=1), tf.strings.strip(whole), whole)
+
+
+def _cased(texts: tf.Tensor, capitals: tf.Tensor) -> tf.Tensor:
+    return tf.where(capitals, tf.strings.upper(texts, "utf-8"), texts)
 
 
 def _without_strays(texts: tf.Tensor, spellings: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from kerasnmt.documents import cutting
 from kerasnmt.documents.cutting import Parts, select
+from kerasnmt.ops.rows import repeated
 from kerasnmt.tokenizers.base import UNKNOWN, Tokenizer
 
 # What the reader sees where no letter was found.
@@ -129,7 +130,7 @@ def _capitals(
     priors, chosen = tf.math.top_k(usual + used, count)
     small = tf.gather(letters.small, chosen)
     drafts = tf.reshape(before[:, None] + small + tails[:, None], [-1])
-    totals = priors + tf.reshape(judge.log_probs(tf.repeat(rows, count), drafts), [-1, count])
+    totals = priors + tf.reshape(judge.log_probs(repeated(rows, count), drafts), [-1, count])
     ranked, order = tf.math.top_k(tf.pad(totals, [[0, 0], [0, 1]], constant_values=-1e30), 2)
     best = tf.gather(small, tf.minimum(order[:, 0], count - 1), batch_dims=1)
     lengths = tf.cast(tf.strings.length(tails, unit="UTF8_CHAR"), tf.float32)

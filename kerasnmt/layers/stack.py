@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from kerasnmt.layers.config import TransformerConfig
@@ -104,6 +105,9 @@ class Stack(NetworkLayer):
         """The dense weights that one decoding step uses."""
         projections = [each for block in self.blocks for each in block.step_projections()]
         return [projection.dense_weights() for projection in projections if projection]
+
+    def norm_weights(self) -> list[keras.Variable]:
+        return [each for each in self.weights if each.name in ("scale", "offset")]
 
     def call(
         self,

@@ -88,7 +88,9 @@ class StepDecoder:
         self._embedding, self._decoder, self._kernels = embedding, decoder, request.kernels
         self._config, self._request = decoder.config, request
         self._output = embedding.dense_weights(request.outputs)
-        self._kernels.prepare([*decoder.step_weights(), self._output])
+        tables = [each for each in (embedding.table, embedding.table_scales) if each is not None]
+        dense = [*decoder.step_weights(), self._output]
+        self._kernels.prepare(dense, [*tables, *decoder.norm_weights()])
 
     def after_source(self, source: AttentionInputs) -> Decoding:
         batch = tf.shape(source.metadata.mask)[0]

@@ -19,7 +19,7 @@ def quantize(kernel: tf.Tensor, transposed: bool) -> Int8Weights:
 
 class _Packed(NamedTuple):
     handle: tf.Tensor
-    bias: tf.Tensor  # empty for none
+    bias: tf.Tensor | None
     outputs: int  # -1 if it is known only when the graph runs
 
 
@@ -31,15 +31,26 @@ class CompiledKernels(CompiledAttention):
         self._precision = precision
         self._bfloat16_chunks = precision != "float32"
         self._prepared: dict[tuple[int, int], _Packed] = {}
+        self._values: dict[int, tf.Tensor] = {}
 
-    def prepare(self, weights: Iterable[DenseWeights]) -> None:
+    def prepare(
+        self, weights: Iterable[DenseWeights], others: Iterable[keras.Variable] = ()
+    ) -> None:
         self._prepared.update({each.identity: self._pack(each) for each in weights})
+        self._values.update({id(each): tf.convert_to_tensor(each) for each in others})
+
+    def _value(self, variable: keras.Variable | tf.Tensor | None) -> tf.Tensor:
+        """To the ops, an empty tensor stands for none."""
+        if variable is None:
+            return tf.zeros([0])
+        value = self._values.get(id(variable))
+        return tf.convert_to_tensor(variable) if value is None else value
 
     def _pack(self, weights: DenseWeights) -> _Packed:
         """The op packs anew only when it meets a buffer that it has not seen."""
 
         def read(variable: keras.Variable | tf.Tensor, axis: int = 0) -> tf.Tensor:
-            values = tf.convert_to_tensor(variable)
+            values = self._value(variable)
             chosen = weights.outputs
             return values if chosen is None else tf.gather(values, chosen, axis=axis)
 
@@ -50,7 +61,7 @@ class CompiledKernels(CompiledAttention):
         scales = tf.zeros([0]) if weights.scales is None else read(weights.scales)
         return _Packed(
             self._ops.kerasnmt_pack_weights(kernel, scales, transposed, precision),
-            tf.zeros([0]) if weights.bias is None else read(weights.bias),
+            None if weights.bias is None else read(weights.bias),
             kernel.shape[axis] or -1,
         )
 
@@ -58,12 +69,12 @@ class CompiledKernels(CompiledAttention):
         self, table: keras.Variable, ids: tf.Tensor, scales: keras.Variable | None = None
     ) -> tf.Tensor:
         if scales is not None:
-            return Int8Weights(table, scales).gather(ids).values()
+            return Int8Weights(self._value(table), self._value(scales)).gather(ids).values()
         if self._precision != "int8":
-            return tf.gather(tf.convert_to_tensor(table), ids)
+            return tf.gather(self._value(table), ids)
         flat = tf.reshape(ids, [-1])
         # Rounded as an int8 model stores them, so that both give the same answers.
-        codes, scales = quantize(tf.gather(tf.convert_to_tensor(table), flat), transposed=True)
+        codes, scales = quantize(tf.gather(self._value(table), flat), transposed=True)
         rows = tf.cast(codes, tf.float32) * tf.expand_dims(scales, 1)
         return tf.reshape(rows, tf.concat([tf.shape(ids), [table.shape[1]]], axis=0))
 
@@ -75,14 +86,13 @@ class CompiledKernels(CompiledAttention):
         residual: tf.Tensor | None = None,
     ) -> tf.Tensor:
         handle, bias, outputs = self._prepared.get(weights.identity) or self._pack(weights)
-        residual = tf.zeros([0]) if residual is None else residual
+        bias, residual = self._value(bias), self._value(residual)
         return self._ops.kerasnmt_dense(x, handle, bias, residual, activation or "", outputs)
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float
     ) -> tf.Tensor:
-        shift = tf.zeros([0]) if offset is None else tf.convert_to_tensor(offset)
-        return self._ops.kerasnmt_normalize(x, tf.convert_to_tensor(scale), shift, epsilon)
+        return self._ops.kerasnmt_normalize(x, self._value(scale), self._value(offset), epsilon)
 
     def rotate(self, x: tf.Tensor, rotation: tf.Tensor, heads: int) -> tf.Tensor:
         return rotate(x, rotation, heads)

@@ -97,8 +97,13 @@ class Attended(NamedTuple):
 class Kernels(Protocol):
     """Activations are [rows, time, features]. A decoding step has a row a beam, and time 1."""
 
-    def prepare(self, weights: Iterable[DenseWeights]) -> None:
-        """Does once, before a decoding loop, what these weights would otherwise need every step."""
+    def prepare(
+        self, weights: Iterable[DenseWeights], others: Iterable[keras.Variable] = ()
+    ) -> None:
+        """Does once, before a decoding loop, what these weights would otherwise need every step.
+
+        `others` are those of `lookup` and `normalize`.
+        """
 
     def lookup(
         self, table: keras.Variable, ids: tf.Tensor, scales: keras.Variable | None = None

@@ -14,7 +14,9 @@ class StandardKernels(StandardAttention):
         self._dtype = dtype
         self._prepared: dict[tuple[int, int], tuple[tf.Tensor, tf.Tensor | None]] = {}
 
-    def prepare(self, weights: Iterable[DenseWeights]) -> None:
+    def prepare(
+        self, weights: Iterable[DenseWeights], others: Iterable[keras.Variable] = ()
+    ) -> None:
         self._prepared.update({each.identity: self._read(each) for each in weights})
 
     def _read(self, weights: DenseWeights) -> tuple[tf.Tensor, tf.Tensor | None]:

@@ -23,7 +23,8 @@ class Record(NamedTuple):
         return cls(_array(spec.dtype), tuple(tf.constant(size or 0) for size in spec.shape))
 
     def extend(self, step: tf.Tensor, values: tf.Tensor) -> "Record":
-        sizes = tuple(tf.unstack(tf.shape(values))[2:])
+        pairs = zip(values.shape[2:], tf.unstack(tf.shape(values))[2:], strict=True)
+        sizes = tuple(found if known is None else tf.constant(known) for known, found in pairs)
         return Record(self.values.write(step, tf.reshape(values, [-1])), sizes)
 
     def read(self, nodes: tf.Tensor, paths: tf.Tensor) -> tf.Tensor:

@@ -53,8 +53,9 @@ class BeamSearch:
         gains = [each.largest_gain for each in self._stages if each.largest_gain is not None]
         self._scoring = Scoring(values, limits, gains)
         self._min_length = values["min_decode_length"]
+        columns = tf.identity if inputs.output_ids is None else inputs.output_ids.columns
         self._banned, self._banned_at_first = (
-            tf.concat([values["banned_ids"], tf.constant(ends, tf.int64)], 0)[None]
+            columns(tf.concat([values["banned_ids"], tf.constant(ends, tf.int64)], 0)[None])
             for ends in ([-1] * len(structure.ends), structure.ends)
         )
         self._runtime = inputs.runtime or resolve(settings.ops)
@@ -129,9 +130,8 @@ class BeamSearch:
     def _choices(self, state: SearchState, mixture: Mixture) -> Choices:
         output_ids = self._inputs.output_ids
         if output_ids is not None:
-            logits = (
-                output_ids.restrict(each, state.beams.batch_indices) for each in mixture.logits
-            )
+            sentences, beams = state.beams.batch_indices, self._structure.beams
+            logits = (output_ids.restrict(each, sentences, beams) for each in mixture.logits)
             mixture = Mixture(tuple(logits), mixture.weights)
         banned = tf.where(state.step < self._min_length, self._banned_at_first, self._banned)
         return Choices.start(mixture, state.beams.log_probs, banned, output_ids, self._compiled)
@@ -178,7 +178,7 @@ def _move(
         batch_indices=tf.gather(state.beams.batch_indices, survivors.kept),
         log_probs=survivors.log_probs,
         nodes=chosen + tf.cast(state.backpointers.size, tf.int64),
-        generated=tf.concat([history, tf.gather(tokens, chosen)[:, None]], axis=1),
+        generated=tf.concat([history, tf.expand_dims(tf.gather(tokens, chosen), 1)], axis=1),
     )
     batch_shrank = tf.size(survivors.kept) < tf.size(state.beams.batch_indices)
     return backpointers, Move(found, beams, chosen, parents, survivors.kept, batch_shrank)

@@ -43,8 +43,8 @@ def repeat(cache: Cache, batch: tf.Tensor, beam: int) -> Cache:
     cache = tf.nest.map_structure(lambda x: x if x is None else tf.convert_to_tensor(x), cache)
     sized = [leaf for leaf in tf.nest.flatten(cache) if leaf is not None and leaf.shape.rank]
     message = "every tensor in the cache must have one row for each initial id"
-    checks = [tf.debugging.assert_equal(tf.shape(leaf)[0], batch, message) for leaf in sized]
-    with tf.control_dependencies(checks):
+    rows = tf.stack([batch, *(tf.shape(leaf)[0] for leaf in sized)])
+    with tf.control_dependencies([tf.debugging.assert_equal(rows, batch, message)]):
         return _follow(cache, tf.range(batch * beam) // beam, lambda value: value)
 
 
@@ -56,7 +56,7 @@ def reorder(cache: Cache, rows: tf.Tensor, kept: tf.Tensor, batch_shrank: tf.Ten
         sized = {
             i: leaf for i, leaf in enumerate(leaves) if leaf is not None and leaf.shape.rank != 0
         }
-        pruned = when(batch_shrank, lambda own: _gather(own, kept), sized)
+        pruned = when(batch_shrank, lambda: _gather(sized, kept), sized)
         return tf.nest.pack_sequence_as(value, [pruned.get(i, x) for i, x in enumerate(leaves)])
 
     return _follow(cache, rows, prune)

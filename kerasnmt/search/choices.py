@@ -11,7 +11,7 @@ import tensorflow as tf
 from kerasnmt.ops import top_candidates
 from kerasnmt.ops.top_candidates import Candidates, Extensions
 from kerasnmt.search.output_ids import OutputIds
-from kerasnmt.search.scorers import Mixture
+from kerasnmt.search.scorers import Mixture, weighted
 
 # Returns the candidates' new log-probabilities.
 Rescore = Callable[["Choices", Candidates], tf.Tensor]
@@ -34,12 +34,11 @@ class Choices:
         cls,
         mixture: Mixture,
         beam_log_probs: tf.Tensor,
-        banned: tf.Tensor,
+        banned_columns: tf.Tensor,
         output_ids: OutputIds | None,
         compiled: bool,
     ) -> "Choices":
-        banned = banned if output_ids is None else output_ids.columns(banned)
-        extensions = Extensions(mixture.logits[0], beam_log_probs, banned)
+        extensions = Extensions(mixture.logits[0], beam_log_probs, banned_columns)
         choices = cls(extensions, mixture, (), output_ids, compiled)
         return choices if mixture.weights == (1.0,) else choices._normalized()
 
@@ -124,12 +123,13 @@ class Choices:
     def scorer_log_probs(self, found: Candidates) -> tf.Tensor:
         """Each scorer's own log-probability of each candidate's token: [sentences, k, scorers]."""
         pairs = zip(self.mixture.logits, self.normalizers or [found.normalizers], strict=True)
-        columns = self.columns(found.tokens)
+        ids = self.output_ids
+        columns = found.tokens if ids is None else ids.listed_columns(found.tokens)
         return tf.stack([_log_probs_at(*pair, found.rows, columns) for pair in pairs], axis=2)
 
     def token_log_probs(self, found: Candidates) -> tf.Tensor:
         """The weighted sum of `scorer_log_probs`, with no rule applied: [sentences, k]."""
-        return self._weighted(tf.unstack(self.scorer_log_probs(found), axis=2))
+        return weighted(tf.unstack(self.scorer_log_probs(found), axis=2), self.mixture.weights)
 
     def columns(self, tokens: tf.Tensor) -> tf.Tensor:
         return tokens if self.output_ids is None else self.output_ids.columns(tokens)
@@ -147,15 +147,10 @@ class Choices:
         ops = top_candidates
         find = ops.compiled_normalizers if self.compiled else ops.standard_normalizers
         normalizers = tuple(map(find, self.mixture.logits))
-        shift = self._weighted([_finite(each) for each in normalizers])
-        log_probs = self._weighted(list(self.mixture.logits)) - shift[:, None]
+        shift = weighted([_finite(each) for each in normalizers], self.mixture.weights)
+        log_probs = weighted(self.mixture.logits, self.mixture.weights) - shift[:, None]
         choices = dataclasses.replace(self, normalizers=normalizers)
         return choices._with(logits=log_probs, normalize=False)
-
-    def _weighted(self, values: list[tf.Tensor]) -> tf.Tensor:
-        pairs = zip(values, self.mixture.weights, strict=True)
-        # A weight of 0 times -inf would be NaN.
-        return tf.add_n([value * weight for value, weight in pairs if weight])
 
 
 def _finite(normalizers: tf.Tensor) -> tf.Tensor:

@@ -90,18 +90,21 @@ class RequiredPhrases(Stage):
         tokens = tf.pad(phrases.tokens, [[0, 0], [0, 0], [0, 1]], constant_values=_NO_TOKEN)
         self._phrases = phrases._replace(tokens=tokens)
         self._lengths = tf.math.count_nonzero(tokens >= 0, axis=2, dtype=tf.int32)
-        self._continuing = _continuing(tokens)
-        self._constrained = tf.reduce_any(self._lengths > 0, axis=1)
+        self._constrained = tf.reduce_any(self._lengths > 0, axis=1, keepdims=True)
+        unused = tf.zeros([0, 0, 0, 0], tf.int64)
+        self._continuing = when(
+            tf.reduce_any(self._constrained), lambda: _continuing(tokens), unused
+        )
 
     def start(self, batch: tf.Tensor) -> Cache:
         return _State(tf.zeros_like(self._lengths), tf.zeros([batch], tf.bool))
 
     def choose(self, step: Step, own: _State, found: Candidates) -> Candidates:
-        constrained = tf.gather(self._constrained, step.beams.batch_indices)[:, None]
+        constrained = tf.gather(self._constrained, step.beams.batch_indices)
 
-        def allocate(usual: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
+        def allocate() -> tuple[tf.Tensor, ...]:
             chosen, hurried = self._allocate(step, own, found)
-            pairs = zip(chosen[:3], usual[:3], strict=True)
+            pairs = zip(chosen[:3], found[:3], strict=True)
             kept = (
                 tf.ensure_shape(tf.where(constrained, new, old), old.shape) for new, old in pairs
             )
@@ -113,13 +116,14 @@ class RequiredPhrases(Stage):
         return Candidates._make([*chosen, found.normalizers])
 
     def follow(self, step: Step, own: _State, move: Move) -> Cache:
-        def advance(state: _State) -> _State:
+        def advance() -> _State:
             debts = self._debts(step, own).of_rows(move.parents)
             matched = debts.matched_after(move.beams.generated[:, -1])
-            return state._replace(matched=tf.ensure_shape(matched, [None, None]))
+            hurried = tf.gather(self._hurried, move.parents)
+            return _State(tf.ensure_shape(matched, [None, None]), hurried)
 
-        moved = _State(*(tf.gather(each, move.parents) for each in (own.matched, self._hurried)))
-        return when(self._any_constrained, advance, moved)
+        # Once no sentence with a phrase is left, nothing reads the state again.
+        return when(self._any_constrained, advance, own)
 
     def finish(self, result: SearchResult) -> SearchResult:
         tokens, time = self._phrases.tokens[:, None, None], tf.shape(result["ids"])[2]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from kerasnmt.search.executor import prepare_body, run_in_order
+from kerasnmt.search.executor import prepare_graph, run_in_order
 
 State = TypeVar("State")
 
@@ -33,14 +33,27 @@ def run_loop(
     return state
 
 
-def when(condition: tf.Tensor, change: Callable[[State], State], state: State) -> State:
-    """`tf.cond` as a loop of one turn, which keeps the search's loop fit for `run_in_order`."""
-    return run_loop(
-        lambda turn: turn[0],
-        lambda turn: (tf.constant(False), change(turn[1])),
-        (condition, state),
-        False,
-    )[1]
+def when(condition: tf.Tensor, make: Callable[[], State], otherwise: State) -> State:
+    """`tf.cond` as a loop of one turn, which keeps its graph fit for `run_in_order`."""
+    if tf.executing_eagerly():
+        return make() if condition else otherwise
+    usual = tf.nest.flatten(otherwise, expand_composites=True)
+    shapes: list[tf.TensorShape] = []
+
+    def once(*_: tf.Tensor) -> list[tf.Tensor]:
+        made = tf.nest.flatten(make(), expand_composites=True)
+        shapes[:] = [_widen(a.shape, b) for a, b in zip(usual, made, strict=True)]
+        return [tf.constant(False), *made]
+
+    _, *chosen = tf.while_loop(
+        lambda due, *_: due,
+        once,
+        [condition, *usual],
+        shape_invariants=[tf.TensorShape([]), *[tf.TensorShape(None)] * len(usual)],
+    )
+    for tensor, shape in zip(chosen, shapes, strict=True):
+        tensor.set_shape(shape)
+    return tf.nest.pack_sequence_as(otherwise, chosen, expand_composites=True)
 
 
 def _trace_loop(
@@ -66,7 +79,7 @@ def _trace_loop(
         if widened != shapes:
             shapes[:] = widened
             raise _ShapesChanged
-        in_order = in_order and prepare_body(tf.compat.v1.get_default_graph())
+        in_order = in_order and prepare_graph(tf.compat.v1.get_default_graph())
         return outputs
 
     while True:

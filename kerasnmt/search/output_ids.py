@@ -27,23 +27,30 @@ class OutputIds:
         # Id 0 always has a column, so that there is one even when nothing is allowed.
         listed = tf.pad(tokens, [[1, 0]])[:, None]
         ids = tf.where(tf.scatter_nd(listed, tf.ones([tf.size(listed)]), [vocab_size]))
-        self.ids, self.vocab_size = tf.cast(ids[:, 0], tf.int32), vocab_size
-        numbers = tf.range(1, tf.size(ids, tf.int64) + 1)
-        self._numbers = tf.scatter_nd(ids + 1, numbers, [vocab_size + 2])
+        self._tokens = ids[:, 0]
+        self.ids, self.vocab_size = tf.cast(self._tokens, tf.int32), vocab_size
+        # The last entry is for whatever is no id.
+        none = tf.fill([vocab_size + 1], tf.constant(-1, tf.int64))
+        self._columns = tf.tensor_scatter_nd_update(none, ids, tf.range(tf.size(ids, tf.int64)))
         barred = tf.fill([tf.shape(allowed)[0], tf.size(ids)], -math.inf)
-        places = tf.stack([places[:, 0], self.columns(tokens)], axis=1)
+        places = tf.stack([places[:, 0], self.listed_columns(tokens)], axis=1)
         offsets = tf.tensor_scatter_nd_update(barred, places, tf.zeros([tf.size(tokens)]))
-        self._offsets = offsets[:, None]
+        self._offsets, self._width = offsets[:, None], tf.size(ids)
 
     def columns(self, tokens: tf.Tensor) -> tf.Tensor:
         """Each token's column of the logits, or -1."""
-        return tf.gather(self._numbers, tf.clip_by_value(tokens + 1, 0, self.vocab_size + 1)) - 1
+        size = self.vocab_size
+        return self.listed_columns(tf.clip_by_value(tokens, -1, size) % (size + 1))
+
+    def listed_columns(self, tokens: tf.Tensor) -> tf.Tensor:
+        """The same in one op, for tokens that are among `ids`."""
+        return tf.gather(self._columns, tokens)
 
     def tokens(self, columns: tf.Tensor) -> tf.Tensor:
-        return tf.cast(tf.gather(self.ids, columns), tf.int64)
+        return tf.gather(self._tokens, columns)
 
-    def restrict(self, logits: tf.Tensor, batch_indices: tf.Tensor) -> tf.Tensor:
+    def restrict(self, logits: tf.Tensor, batch_indices: tf.Tensor, beams: int) -> tf.Tensor:
         """Makes the columns that belong only to other sentences impossible."""
-        by_sentence = tf.reshape(logits, [tf.size(batch_indices), -1, tf.size(self.ids)])
+        by_sentence = tf.reshape(logits, [-1, beams, self._width])
         by_sentence += tf.gather(self._offsets, batch_indices)
         return tf.reshape(by_sentence, tf.shape(logits))

@@ -10,7 +10,7 @@ from kerasnmt.ops.top_candidates import Candidates
 from kerasnmt.search.cache import Cache
 from kerasnmt.search.choices import Choices
 from kerasnmt.search.loop import when
-from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, Extras
+from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, Extras, weighted
 from kerasnmt.search.stage import Move, SearchResult, Stage, Step, Values
 from kerasnmt.settings.search import SearchStructure
 
@@ -79,14 +79,13 @@ class ForcedPrefix(Stage):
     """While a sentence's prefix lasts, its next token is the only candidate, banned or not."""
 
     def __init__(self, prefixes: tf.Tensor) -> None:
-        # int64 [batch, time]; the last column stands for every later step.
-        self._prefixes = tf.pad(prefixes, [[0, 0], [0, 1]], constant_values=_NO_TOKEN)
+        self._prefixes, self._longest = prefixes, tf.shape(prefixes)[1]  # int64 [batch, time]
 
     def choose(self, step: Step, own: Cache, found: Candidates) -> Candidates:
-        column = tf.minimum(step.number, tf.shape(self._prefixes)[1] - 1)
-        tokens = tf.gather(self._prefixes[:, column], step.beams.batch_indices)[:, None]
+        usual = tuple(found[:3])
 
-        def force(usual: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
+        def force() -> tuple[tf.Tensor, ...]:
+            tokens = tf.gather(self._prefixes[:, step.number], step.beams.batch_indices)[:, None]
             k, beam = tf.shape(found.rows)[1], tf.shape(step.beams.log_probs)[1]
             rows = tf.gather(step.beams.rows(), tf.range(k) % beam, axis=1)
             offered = tf.where(tf.range(k) < beam, tokens, _NO_TOKEN)
@@ -97,7 +96,7 @@ class ForcedPrefix(Stage):
                 for new, old in pairs
             )
 
-        chosen = when(tf.reduce_any(tokens != _NO_TOKEN), force, tuple(found[:3]))
+        chosen = when(step.number < self._longest, force, usual)
         return Candidates._make([*chosen, found.normalizers])
 
 
@@ -137,16 +136,23 @@ class Explanation(Stage):
     """Adds `token_log_probs` and `scorer_log_probs` to the result."""
 
     def record(self, step: Step, own: Cache, found: Candidates) -> Extras:
-        return {
-            "token_log_probs": step.choices.token_log_probs(found),
-            "scorer_log_probs": step.choices.scorer_log_probs(found),
-        }
+        if "token_log_probs" in step.extras:
+            raise ValueError("an extra cannot be called 'token_log_probs', which explain adds")
+        self._weights = step.choices.mixture.weights
+        return {"scorer_log_probs": step.choices.scorer_log_probs(found)}
 
     def record_specs(self) -> dict[str, tf.TensorSpec]:
-        return {"token_log_probs": tf.TensorSpec([]), "scorer_log_probs": tf.TensorSpec([None])}
+        return {"scorer_log_probs": tf.TensorSpec([None])}
 
     def finish(self, result: SearchResult) -> SearchResult:
-        return {**result, "scorer_log_probs": tf.reduce_sum(result["scorer_log_probs"], axis=2)}
+        each = result["scorer_log_probs"]
+        # Where no step has run, the number of scorers is not known, and there is nothing to add.
+        each = tf.reshape(each, [*tf.unstack(tf.shape(each))[:3], len(self._weights)])
+        return {
+            **result,
+            "token_log_probs": weighted(tf.unstack(each, axis=3), self._weights),
+            "scorer_log_probs": tf.reduce_sum(each, axis=2),
+        }
 
 
 class FewerResults(Stage):

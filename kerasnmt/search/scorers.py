@@ -28,6 +28,12 @@ class Mixture:
     weights: tuple[float, ...]
 
 
+def weighted(values: Sequence[tf.Tensor], weights: Sequence[float]) -> tf.Tensor:
+    """The weighted sum of one value for each scorer."""
+    # A weight of 0 times -inf would be NaN.
+    return tf.add_n([each * weight for each, weight in zip(values, weights, strict=True) if weight])
+
+
 class StepOutput(NamedTuple):
     mixture: Mixture
     cache: Cache

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from kerasnmt.ops.rows import keeping, row_ids
+
 WORD_START = "\u2581"
 # Stands where the model wrote its unknown token. Unicode promises never to give it a meaning.
 UNKNOWN = "\uffff"
@@ -121,17 +123,17 @@ class Tokenizer(tf.Module):
         """Leaves out the control ids, ids that have no piece, and the unknown id except in the
         rows that `keep_unknown`, bool [batch], marks."""
         ids = tf.ragged.constant(ids, tf.int32, 1) if isinstance(ids, list) else ids
-        ids = tf.cast(ids, tf.int32)
-        spelled = (ids >= 0) & (ids < self.vocab_size)
-        spelled &= tf.ragged.map_flat_values(self._is_text, ids)
-        known = tf.not_equal(ids, self.unknown_id)
+        ids = tf.cast(_as_ragged(ids), tf.int32)
+        flat = ids.values
+        spelled = (flat >= 0) & (flat < self.vocab_size) & self._is_text(flat)
+        known = flat != self.unknown_id
         if keep_unknown is not None:
-            known = known.with_values(known.values | tf.gather(keep_unknown, ids.value_rowids()))
-        return self._spell(tf.ragged.boolean_mask(ids, spelled & known))
+            known |= tf.gather(keep_unknown, row_ids(ids))
+        return self._spell(keeping(ids, spelled & known))
 
     def detokenize_marking(self, ids: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
         """As `detokenize`, with UNKNOWN for each unknown id."""
-        ids = ids if isinstance(ids, tf.RaggedTensor) else tf.RaggedTensor.from_tensor(ids)
+        ids = _as_ragged(ids)
         texts = self.detokenize(ids, tf.ones([ids.nrows()], tf.bool))
         return tf.strings.regex_replace(texts, re.escape(self.unknown_text), UNKNOWN)
 
@@ -147,6 +149,10 @@ class Tokenizer(tf.Module):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
         raise NotImplementedError
+
+
+def _as_ragged(ids: Any) -> tf.RaggedTensor:
+    return ids if isinstance(ids, tf.RaggedTensor) else tf.RaggedTensor.from_tensor(ids)
 
 
 def restore_tokenizer(stored: dict[str, Any]) -> Tokenizer:

@@ -9,6 +9,7 @@ from kerasnmt.documents import amounts, cutting, normalizing, placeholders
 from kerasnmt.documents.cutting import ragged, select
 from kerasnmt.documents.placeholders import Masked
 from kerasnmt.documents.stand_ins import Carried
+from kerasnmt.ops.rows import repeated, row_ids
 from kerasnmt.search.constraints import Phrases
 from kerasnmt.search.stage import SearchResult, Values
 from kerasnmt.shortlists import table as shortlists
@@ -69,10 +70,11 @@ def _translate(request: Request, batch: Batch, values: Values) -> Answers:
     idle &= (values["carry"] | (runs.row_lengths() > 0)) & (required.row_lengths() == 0)
     cased = normalizing.as_learned(texts, batch.capitals, vocabulary.alphabet)
     texts = tf.where(values["normalize"], cased, texts)
-    reserved = tf.strings.reduce_join(required, 1, separator=" ") + " " + batch.target_prefixes
+    owners = row_ids(required)
+    terms = tf.strings.unsorted_segment_join(required.values, owners, tf.size(texts), " ")
     carried = vocabulary.stand_ins.carry(
         Masked(tf.where(idle, "", texts), _without_rows(runs, idle)),
-        system.tokenizer.tokenize_words(reserved),
+        system.tokenizer.tokenize_words(terms + " " + batch.target_prefixes),
     )
     frame = Frame(system.tokenizer, values)
     sources = frame.sources(batch.source_prefixes + carried.texts)
@@ -179,7 +181,7 @@ def _spell(request: Request, found: SearchResult, carried: Carried, batch: Batch
 
 def _mended(texts: tf.Tensor, sources: tf.Tensor, values: Values) -> tf.Tensor:
     slots = texts.shape[1]
-    mended = amounts.mend_digits(tf.repeat(sources, slots), tf.reshape(texts, [-1]))
+    mended = amounts.mend_digits(repeated(sources, slots), tf.reshape(texts, [-1]))
     return tf.where(values["retry"], tf.reshape(mended, [-1, slots]), texts)
 
 

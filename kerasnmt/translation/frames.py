@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasnmt.documents.cutting import ragged
+from kerasnmt.ops.rows import row_ids
 from kerasnmt.tokenizers.base import PromptParts, Tokenizer
 from kerasnmt.translation.languages import language_id
 
@@ -114,7 +115,7 @@ class Frame:
 
 def joined(*parts: tf.RaggedTensor) -> tf.RaggedTensor:
     """`tf.concat` along the rows, in far fewer ops."""
-    rows = tf.concat([part.value_rowids() for part in parts], 0)
+    rows = tf.concat([row_ids(part) for part in parts], 0)
     # top_k is stable.
     order = tf.math.top_k(-rows, tf.size(rows)).indices
     values = tf.gather(tf.concat([part.values for part in parts], 0), order)

@@ -14,7 +14,7 @@ from kerasnmt.documents.stand_ins import MAX_RUNS
 from kerasnmt.search.stage import Values
 from kerasnmt.settings import statuses
 from kerasnmt.text.lines import MAX_LINE_CHARACTERS
-from kerasnmt.tracing import TraceCache, specs_of
+from kerasnmt.tracing import TraceCache, specs_of, tensors_of
 from kerasnmt.translation import reading, scoring
 from kerasnmt.translation.alignment import Aligner
 from kerasnmt.translation.batching import Graph, Job
@@ -23,6 +23,7 @@ from kerasnmt.translation.frames import Frame
 from kerasnmt.translation.request import Request
 from kerasnmt.translation.scoring import Pairs
 from kerasnmt.translation.stored_graphs import stored_graph
+from kerasnmt.translation.system import System
 
 _STRINGS, _TABLE = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, None], tf.string)
 _BATCH = Batch(
@@ -68,7 +69,7 @@ class Graphs:
         texts: list[Text] = []
         for part in _in_parts(columns, _READ_TOGETHER):
             found = self._reading(*part)
-            self._refuse(found.status, len(texts))
+            self._refuse(found["status"], len(texts))
             texts += _as_texts(found)
         return texts
 
@@ -77,11 +78,11 @@ class Graphs:
         _ = self._reading, self.decoding
 
     @functools.cached_property
-    def _reading(self) -> Callable[..., reading.Reading]:
-        values = tf.nest.map_structure(tf.constant, self.request.reading_values)
-        function = functools.partial(reading.read, self.request.system, self.request.translates)
+    def _reading(self) -> Callable[..., dict[str, tf.Tensor]]:
+        values = tensors_of(self.request.reading_values)
+        function = functools.partial(_read_flat, self.request.system, self.request.translates)
         key = (reading.read, self.request.translates, frozenset(values))
-        graph = self._graph(key, function, *[_STRINGS] * 3, specs_of(values))
+        graph = self._graph(key, function, *[_STRINGS] * 3, values)
         return lambda *columns: graph(*columns, values)
 
     @functools.cached_property
@@ -89,7 +90,7 @@ class Graphs:
         """Its jobs' inputs are each a `Batch` of one sentence's Python values."""
         request, values = self.request, self.request.tensors()
         function = functools.partial(decode, request)
-        graph = self._graph((decode, request.structure), function, _BATCH, specs_of(values))
+        graph = self._graph((decode, request.structure), function, _BATCH, values)
 
         def run(rows: list[Batch]) -> dict[str, tf.Tensor]:
             fields = zip(zip(*rows, strict=True), _BATCH, strict=True)
@@ -138,7 +139,7 @@ class Graphs:
         request, frame = self.request, self.request.frame.tensors()
         limit = request.system.max_source_length
         key = (function, request.runtime, request.translates, limit, frozenset(frame))
-        traced = self._graph(key, functools.partial(function, request), _PAIRS, specs_of(frame))
+        traced = self._graph(key, functools.partial(function, request), _PAIRS, frame)
         identity = (traced, _spelled_out(request.frame.parts))
         return _OnPairs(identity, lambda columns: traced(Pairs(*columns), frame))
 
@@ -148,13 +149,15 @@ class Graphs:
         make = functools.partial(Aligner, system.model, system.tokenizer, runtime)
         return self._traces.keep((system.model, Aligner, runtime), make)
 
-    def _graph(self, key: tuple[Any, ...], function: Callable[..., Any], *signature: Any) -> Any:
-        """`key` has all that the graph depends on, the system aside."""
+    def _graph(self, key: tuple[Any, ...], function: Callable[..., Any], *inputs: Any) -> Any:
+        """`key` has all that the graph depends on, the system aside. `inputs` are specs, or
+        tensors like those that it will be given."""
         system, runtime = self.request.system, self.request.runtime
         # TensorFlow's optimiser takes a second, and finds nothing to gain round the compiled ops.
         optimize = runtime.on_gpu or not runtime.compiled
 
         def make() -> Program:
+            signature = specs_of(inputs)
             if self._traces.on_disk and not runtime.on_gpu:
                 return stored_graph(system, key, function, signature, optimize)
             return Program.trace(function, signature, optimize)
@@ -201,10 +204,10 @@ def _in_parts(columns: Sequence[Sequence[str]], size: int) -> Iterable[list[tf.T
 
 
 def _stacked(rows: Sequence[Any], spec: tf.TensorSpec) -> tf.Tensor:
-    if spec == _STRINGS:
+    if spec is _STRINGS:
         # A lone surrogate becomes invalid UTF-8, which the graph reports with its position.
         return tf.constant([text.encode(errors="surrogatepass") for text in rows], tf.string)
-    if spec == _TABLE:
+    if spec is _TABLE:
         table = np.full((len(rows), max(map(len, rows))), "", object)
         for line, row in zip(table, rows, strict=True):
             line[: len(row)] = row
@@ -216,15 +219,21 @@ def _decoded(strings: tf.Tensor) -> list[str]:
     return [each.decode() for each in strings.numpy()]
 
 
-def _as_texts(found: reading.Reading) -> list[Text]:
-    rows, layout = found.rows, found.layout
-    runs = iter(_decoded(rows.runs.values))
-    sentences = map(
-        Sentence,
-        *map(_decoded, (rows.sources, rows.texts)),
-        (tuple(itertools.islice(runs, count)) for count in np.diff(rows.runs.row_splits)),
-        *map(_decoded, (rows.source_prefixes, rows.target_prefixes)),
-        *(rows.capitals.numpy().tolist(), rows.lengths.numpy().tolist(), _decoded(layout.gaps)),
-    )
-    sizes = zip(np.diff(layout.texts.row_splits), _decoded(layout.tails), strict=True)
+def _read_flat(system: System, translates: bool, *inputs: Any) -> dict[str, tf.Tensor]:
+    """Python takes longer to put a ragged result together than the graph does to read a line."""
+    status, layout, rows = reading.read(system, translates, *inputs)
+    counts = {"run_counts": rows.runs.row_lengths(), "sizes": layout.texts.row_lengths()}
+    spaces = {"gaps": layout.gaps, "tails": layout.tails}
+    return {"status": status, **rows._asdict(), "runs": rows.runs.values, **counts, **spaces}
+
+
+def _as_texts(found: dict[str, tf.Tensor]) -> list[Text]:
+    lists = {
+        name: _decoded(each) if each.dtype == tf.string else each.numpy().tolist()
+        for name, each in found.items()
+    }
+    runs = iter(lists["runs"])
+    lists["runs"] = [tuple(itertools.islice(runs, count)) for count in lists["run_counts"]]
+    sentences = map(Sentence, *(lists[name] for name in (*reading.Rows._fields, "gaps")))
+    sizes = zip(lists["sizes"], lists["tails"], strict=True)
     return [Text(list(itertools.islice(sentences, count)), tail) for count, tail in sizes]

@@ -6,12 +6,13 @@ import tensorflow as tf
 
 from kerasnmt.documents import sentences as splitting
 from kerasnmt.documents.sentences import Sentences
+from kerasnmt.ops.rows import row_ids
 from kerasnmt.translation.answers import Answers, blanked, padding_of
 
 
 def join_answers(sentences: Sentences, answers: Answers) -> Answers:
     """A text's n-th hypothesis takes each sentence's n-th, or its best if it has fewer."""
-    owners, batch = sentences.texts.value_rowids(), sentences.texts.nrows()
+    owners, batch = row_ids(sentences.texts), sentences.texts.nrows()
 
     def total(values: tf.Tensor) -> tf.Tensor:
         values = tf.cast(values, tf.int32) if values.dtype == tf.bool else values
@@ -61,7 +62,7 @@ def _join_tokens(texts: tf.RaggedTensor, answers: Answers) -> Answers:
 
 def _starts(texts: tf.RaggedTensor, lengths: tf.Tensor) -> tf.Tensor:
     before = tf.cumsum(lengths, exclusive=True)
-    return before - tf.gather(before, tf.gather(texts.row_starts(), texts.value_rowids()))
+    return before - tf.gather(before, tf.gather(texts.row_starts(), row_ids(texts)))
 
 
 def _end_to_end(
@@ -70,7 +71,7 @@ def _end_to_end(
     """[sentences, n_best, time, ...] to [batch, n_best, time, ...]."""
     used = tf.cast(tf.where(tf.sequence_mask(lengths, tf.shape(values)[2])), tf.int32)
     times = tf.gather_nd(_starts(texts, lengths), used[:, :2]) + used[:, 2]
-    owners = tf.gather(tf.cast(texts.value_rowids(), tf.int32), used[:, 0])
+    owners = tf.gather(tf.cast(row_ids(texts), tf.int32), used[:, 0])
     longest = tf.maximum(tf.reduce_max(times), -1) + 1
     shape = [texts.nrows(tf.int32), lengths.shape[1], longest, *tf.unstack(tf.shape(values))[3:]]
     return tf.tensor_scatter_nd_update(

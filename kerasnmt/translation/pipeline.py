@@ -10,6 +10,7 @@ from kerasnmt.documents.glossaries.in_graph import Attempts, GraphGlossary
 from kerasnmt.documents.glossaries.steering import MAX_TERMS
 from kerasnmt.documents.sentences import Sentences
 from kerasnmt.documents.unknowns import VISIBLE_MARK
+from kerasnmt.ops.rows import repeated
 from kerasnmt.settings import flags, statuses
 from kerasnmt.settings.declaring import arrays_of
 from kerasnmt.settings.options import Options
@@ -128,7 +129,7 @@ class Pipeline:
         found = decode(self.request, batch, self.request.tensors())
         filled = (tf.range(n_best) < wanted)[None]
         answers = {key: blanked(key, found[key][:, :n_best], filled) for key in self._keys()}
-        repeat = functools.partial(tf.repeat, repeats=n_best)
+        repeat = functools.partial(repeated, times=n_best)
         sources = repeat(rows.sources)
         texts = self._restored(Pairs(repeat(rows.source_prefixes), sources, _flat(answers["text"])))
         missing = tf.zeros_like(texts)

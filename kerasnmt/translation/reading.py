@@ -9,6 +9,7 @@ from kerasnmt.documents import sentences as splitting
 from kerasnmt.documents.cutting import MARK, positions_in_row, ragged, select
 from kerasnmt.documents.placeholders import Masked
 from kerasnmt.documents.sentences import Sentences
+from kerasnmt.ops.rows import row_ids
 from kerasnmt.search.stage import Values
 from kerasnmt.settings import statuses
 from kerasnmt.translation.system import System
@@ -72,7 +73,7 @@ def _read_sources(
     pattern = values.get("placeholder_pattern", placeholders.pattern_with([]))
     masked = placeholders.mask(own.texts, pattern, values["placeholders"])
     layout = _split(system, masked.texts, values)
-    owners, written = layout.texts.value_rowids(), layout.texts.values
+    owners, written = row_ids(layout.texts), layout.texts.values
     runs = ragged(masked.runs.values, placeholders.count_marks(written))
     alphabet = system.vocabulary.alphabet
     normal = tf.where(values["normalize"], normalizing.normalize(written, alphabet), written)
@@ -116,5 +117,5 @@ def _split(system: System, texts: tf.Tensor, values: Values) -> Sentences:
 
 
 def _any_sentence(layout: Sentences, flags: tf.Tensor) -> tf.Tensor:
-    owners, batch = layout.texts.value_rowids(), layout.texts.nrows()
+    owners, batch = row_ids(layout.texts), layout.texts.nrows()
     return tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), owners, batch) > 0

@@ -18,6 +18,7 @@ from kerasnmt.settings.forking import refuse_a_forked_child
 from kerasnmt.settings.options import Options
 from kerasnmt.settings.search import SearchSettings
 from kerasnmt.shortlists.table import Shortlist
+from kerasnmt.tracing import tensors_of
 from kerasnmt.translation import defaults, prompts
 from kerasnmt.translation.frames import Frame
 from kerasnmt.translation.languages import prefix_for
@@ -107,7 +108,7 @@ class Request:
 
     def tensors(self) -> dict[str, tf.Tensor]:
         tables = self.shortlist.tensors if self.shortlist else {}
-        return {name: tf.constant(value) for name, value in self.values.items()} | tables
+        return tensors_of(self.values) | tables
 
     @property
     def structure(self) -> Hashable:

@@ -8,6 +8,7 @@ import tensorflow_text
 
 from kerasnmt.documents.glossaries import forms, steering
 from kerasnmt.documents.glossaries.glossary import Glossary
+from kerasnmt.ops.rows import row_ids
 
 # No valid UTF-8 holds this byte.
 _CUT = b"\xff"
@@ -46,7 +47,7 @@ class GraphGlossary(tf.Module):
         cut = tf.strings.regex_replace(sentences, forms.WORD, _CUT + rb"\0" + _CUT)
         # A row is a gap, and then a word and a gap for each word.
         parts = tf.strings.split(cut, _CUT)
-        part_rows = parts.value_rowids()
+        part_rows = row_ids(parts)
         numbers = tf.range(tf.size(part_rows, tf.int64))
         at = tf.where((numbers - tf.gather(parts.row_starts(), part_rows)) % 2 == 1)[:, 0]
         rows = tf.gather(part_rows, at)
@@ -77,7 +78,7 @@ class GraphGlossary(tf.Module):
 
     def missing(self, translations: tf.Tensor, required: tf.RaggedTensor) -> tf.Tensor:
         """string [n]: the terms of `required` [n, (terms)] that each lacks, separated by tabs."""
-        terms, rows = required.values, required.value_rowids()
+        terms, rows = required.values, row_ids(required)
         patterns = self._patterns.lookup(terms)
         # As in `steering.missing`, longest first. top_k is stable.
         order = tf.math.top_k(tf.strings.length(terms, unit="UTF8_CHAR"), tf.size(terms)).indices
@@ -111,7 +112,7 @@ class GraphGlossary(tf.Module):
 
 def _steered(terms: tf.RaggedTensor) -> tf.Tensor:
     """bool [all terms], as `steering.steered` chooses."""
-    starts = tf.gather(terms.row_starts(), terms.value_rowids())
+    starts = tf.gather(terms.row_starts(), row_ids(terms))
     lengths = tf.strings.length(terms.values, unit="UTF8_CHAR")
     totals = tf.cumsum(lengths) - tf.gather(tf.cumsum(lengths, exclusive=True), starts)
     places = tf.range(tf.size(starts, tf.int64)) - starts
