@@ -16,6 +16,7 @@ from kerasnmt.layers.sublayers import AttentionInputs, AttentionRecorder
 from kerasnmt.models.inputs import Sequences
 from kerasnmt.ops.kernels import AttentionMetadata, Kernels, KVCache
 from kerasnmt.search.cache import Cache, PerSentence
+from kerasnmt.search.loop import growing
 from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, StepFn
 
 
@@ -133,9 +134,9 @@ class StepDecoder:
     ) -> Decoding:
         batch, heads = tf.size(initial_ids), self._config.heads
         cache = DecoderCache(
-            mask=_growing(prompt_mask[:, None]),
+            mask=growing(prompt_mask[:, None]),
             positions=tf.math.count_nonzero(prompt_mask, axis=1, keepdims=True, dtype=tf.int32),
-            ancestors=_growing(_own_rows(initial_ids)),
+            ancestors=growing(_own_rows(initial_ids)),
             kv_caches=PerSentence([self._kernels.open_cache(p, batch, heads) for p in prompts]),
             source=None if source is None else SourceCache.of(source),
         )
@@ -173,8 +174,3 @@ class StepDecoder:
 def _own_rows(batch: tf.Tensor) -> tf.Tensor:
     """int32 [rows, 1]."""
     return tf.reshape(tf.range(tf.shape(batch)[0]), [-1, 1])
-
-
-def _growing(tensor: tf.Tensor) -> tf.Tensor:
-    """Says at once that the last dimension changes, which spares the search a second trace."""
-    return tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=[None, *tensor.shape[1:-1], None])

@@ -30,6 +30,7 @@ from kerasnmt.tracing import TraceCache
 
 class SearchingModel(StoredModel, FittingModel):
     jit_compile: bool
+    _takes_any_rows = False  # See `SearchInputs.any_rows`.
 
     def __init__(
         self, config: TransformerConfig, beam_search: SequenceBeamSearch | None, **kwargs: Any
@@ -141,6 +142,7 @@ class SearchingModel(StoredModel, FittingModel):
             cache = StepOutput.read(step_fn(initial_ids[:, None], tf.constant(0), cache)).cache
             initial_ids = given
         inputs["extras"] = {ATTENTION: tf.TensorSpec([None])} if attends else {}
+        inputs.setdefault("any_rows", self._takes_any_rows)
         padding = self.config.padding_value
         if (room := self.room_after(as_sequences(ids, padding))) is not None:
             room -= len(opening)

@@ -31,6 +31,8 @@ class Transformer(Network):
         **settings: Any other field of `TransformerConfig`.
     """
 
+    _takes_any_rows = True
+
     def __init__(
         self,
         vocab_size: int,

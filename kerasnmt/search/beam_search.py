@@ -14,7 +14,7 @@ from kerasnmt.search import cache as caches
 from kerasnmt.search.backpointers import Backpointers, UnexpectedRecords
 from kerasnmt.search.cache import Cache
 from kerasnmt.search.choices import Choices
-from kerasnmt.search.loop import run_loop
+from kerasnmt.search.loop import growing, run_loop
 from kerasnmt.search.plan import SearchInputs, plan_stages
 from kerasnmt.search.scorers import SOURCE_MASK, Extras, Mixture, StepFn, StepOutput
 from kerasnmt.search.scoring import Scoring
@@ -28,6 +28,7 @@ class SearchState(NamedTuple):
     beams: Beams
     results: Results
     backpointers: Backpointers
+    initial_ids: tf.Tensor  # int32 [rows, 1]
     cache: Cache
     stages: list[Cache]  # each stage's own state
 
@@ -45,7 +46,7 @@ class BeamSearch:
         self._structure = structure = settings.structure
         values = inputs.values or tf.nest.map_structure(tf.constant, arrays_of(settings))
         self._step_fn, self._inputs, self._batch = step_fn, inputs, tf.size(initial_ids)
-        self._initial_ids = tf.tile(initial_ids[:, None], [1, structure.beams])
+        self._initial_ids = initial_ids[:, None]
         limits = tf.fill([self._batch], values["max_decode_length"])
         if inputs.max_lengths is not None:
             limits = tf.minimum(limits, tf.maximum(tf.cast(inputs.max_lengths, tf.int32), 1))
@@ -78,12 +79,13 @@ class BeamSearch:
         return result
 
     def _start(self, cache: Cache) -> SearchState:
-        batch, beam = self._batch, self._structure.beams
+        batch, samples = self._batch, self._structure.samples
         # The beams start out identical, so only one may offer candidates unless each draws its own.
-        others = 0.0 if self._structure.samples else -math.inf
+        beam = 1 if self._inputs.any_rows and not samples else self._structure.beams
+        log_probs = tf.tile([[0.0] + [0.0 if samples else -math.inf] * (beam - 1)], [batch, 1])
         beams = Beams(
             batch_indices=tf.range(tf.cast(batch, tf.int64)),
-            log_probs=tf.tile([[0.0] + [others] * (beam - 1)], [batch, 1]),
+            log_probs=log_probs if beam == self._structure.beams else growing(log_probs),
             nodes=tf.zeros([batch * beam], tf.int64),
             generated=tf.zeros([batch * beam, 0], tf.int64),
         )
@@ -92,12 +94,12 @@ class BeamSearch:
             tf.fill(slots, -math.inf), tf.zeros(slots, tf.int64), tf.zeros(slots, tf.bool)
         )
         own = [stage.start(batch) for stage in self._stages]
-        cache, own = caches.repeat((cache, own), batch, beam)
+        initial_ids, cache, own = caches.repeat((self._initial_ids, cache, own), batch, beam)
         specs = dict(self._inputs.extras)
         for stage in self._stages:
             specs |= stage.record_specs()
         backpointers = Backpointers.start().expecting(specs)
-        return SearchState(tf.constant(0), beams, results, backpointers, cache, own)
+        return SearchState(tf.constant(0), beams, results, backpointers, initial_ids, cache, own)
 
     def _advance(self, state: SearchState) -> SearchState:
         stages = list(zip(self._stages, state.stages, strict=True))
@@ -113,15 +115,15 @@ class BeamSearch:
         results, survivors = self._advance_beams(scored, state.results, self._structure.beams)
         backpointers, move = _move(state, found, survivors, _records(step, stages, found))
         followed = [stage.follow(step, own, move) for stage, own in stages]
-        cache = move.reorder(cache)
-        return SearchState(state.step + 1, move.beams, results, backpointers, cache, followed)
+        initial_ids, cache = move.reorder((state.initial_ids, cache))
+        number = state.step + 1
+        return SearchState(number, move.beams, results, backpointers, initial_ids, cache, followed)
 
     def _run_model(
         self, state: SearchState, stages: list[tuple[Stage, Cache]]
     ) -> tuple[Step, Cache]:
         beams = state.beams
-        initial = tf.reshape(tf.gather(self._initial_ids, beams.batch_indices), [-1, 1])
-        ids = tf.concat([initial, tf.cast(beams.generated, tf.int32)], axis=1)
+        ids = tf.concat([state.initial_ids, tf.cast(beams.generated, tf.int32)], axis=1)
         for stage, own in stages:
             ids = stage.begin(state.step, beams, own, ids)
         mixture, cache, extras = StepOutput.read(self._step_fn(ids, state.step, state.cache))
@@ -130,8 +132,8 @@ class BeamSearch:
     def _choices(self, state: SearchState, mixture: Mixture) -> Choices:
         output_ids = self._inputs.output_ids
         if output_ids is not None:
-            sentences, beams = state.beams.batch_indices, self._structure.beams
-            logits = (output_ids.restrict(each, sentences, beams) for each in mixture.logits)
+            sentences = state.beams.batch_indices
+            logits = (output_ids.restrict(each, sentences) for each in mixture.logits)
             mixture = Mixture(tuple(logits), mixture.weights)
         banned = tf.where(state.step < self._min_length, self._banned_at_first, self._banned)
         return Choices.start(mixture, state.beams.log_probs, banned, output_ids, self._compiled)

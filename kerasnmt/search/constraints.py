@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from kerasnmt.ops.rows import repeated
 from kerasnmt.ops.top_candidates import Candidates
 from kerasnmt.search.cache import Cache
 from kerasnmt.search.choices import Choices
@@ -136,8 +137,7 @@ class RequiredPhrases(Stage):
 
     def _owners(self, step: Step) -> tf.Tensor:
         """[rows]: each row's sentence in the original batch."""
-        rows = tf.range(tf.size(step.beams.log_probs))
-        return tf.gather(step.beams.batch_indices, rows // self._structure.beams)
+        return repeated(step.beams.batch_indices, tf.shape(step.beams.log_probs)[1])
 
     def _debts(self, step: Step, own: _State) -> _Debts:
         owners = self._owners(step)

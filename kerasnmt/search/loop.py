@@ -33,6 +33,11 @@ def run_loop(
     return state
 
 
+def growing(tensor: tf.Tensor) -> tf.Tensor:
+    """Says at once that the last dimension changes, which spares the loop a second trace."""
+    return tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=[None, *tensor.shape[1:-1], None])
+
+
 def when(condition: tf.Tensor, make: Callable[[], State], otherwise: State) -> State:
     """`tf.cond` as a loop of one turn, which keeps its graph fit for `run_in_order`."""
     if tf.executing_eagerly():

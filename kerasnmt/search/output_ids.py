@@ -49,8 +49,8 @@ class OutputIds:
     def tokens(self, columns: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._tokens, columns)
 
-    def restrict(self, logits: tf.Tensor, batch_indices: tf.Tensor, beams: int) -> tf.Tensor:
+    def restrict(self, logits: tf.Tensor, batch_indices: tf.Tensor) -> tf.Tensor:
         """Makes the columns that belong only to other sentences impossible."""
-        by_sentence = tf.reshape(logits, [-1, beams, self._width])
+        by_sentence = tf.reshape(logits, [tf.size(batch_indices), -1, self._width])
         by_sentence += tf.gather(self._offsets, batch_indices)
         return tf.reshape(by_sentence, tf.shape(logits))

@@ -32,6 +32,8 @@ class SearchInputs:
     runtime: Runtime | None = None  # in place of the layer's `ops`
     # One row's part of each of the step function's extras. It spares the loop a second trace.
     extras: dict[str, tf.TensorSpec] = dataclasses.field(default_factory=dict)
+    # The step function takes any number of rows for a sentence, so the first step needs only one.
+    any_rows: bool = False
 
 
 def plan_stages(
