@@ -70,10 +70,14 @@ HWY_NOINLINE void MultiplyTile(const Tile tile) {
   for (auto& sum : sums) sum = hn::Zero(d);
   const Word* strip = reinterpret_cast<const Word*>(tile.weights);
   const std::byte *input = tile.input, *upcoming = tile.upcoming;
+  // Weights that few tiles read should not push TensorFlow's code and data out of the cache. But
+  // a Xeon that is told so keeps them in none of its caches, and fetches them at half the speed.
+  const bool fleeting = kLinesAhead > 1 && __builtin_cpu_is("amd");
   for (int64_t word = 0; word < tile.words; ++word) {
-    // Weights that few tiles read should not push TensorFlow's code and data out of the cache.
-    constexpr int kKeep = kLinesAhead > 1 ? 0 : 2;
-    for (int i = 0; i < kLinesAhead; ++i) __builtin_prefetch(upcoming + i * kLine, 0, kKeep);
+    for (int i = 0; i < kLinesAhead; ++i) {
+      if (fleeting) __builtin_prefetch(upcoming + i * kLine, 0, 0);
+      if (!fleeting) __builtin_prefetch(upcoming + i * kLine, 0, kLinesAhead > 1 ? 3 : 2);
+    }
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) weights[v] = hn::Load(d, strip + v * kLanes);
     HWY_UNROLL(6)

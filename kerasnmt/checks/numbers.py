@@ -35,6 +35,7 @@ _IN_WORDS = {
     str(value): regex.compile(rf"(?i)(?<![\p{{Lu}}\p{{Ll}}])(?:{words})(?![\p{{Lu}}\p{{Ll}}])")
     for value, words in enumerate(_SPELLED, start=1)
 }
+_ANY_CURRENCY = regex.compile("|".join(f"[{each.signs}]|{each.codes}" for each in CURRENCIES))
 _OTHER_DIGITS = regex.compile(r"(?![0-9])\d")
 _OTHER_SEPARATORS = str.maketrans("\u066b\u066c", ".,")
 
@@ -137,6 +138,8 @@ def _lacking_groups(numbers: list[Number], others: list[Number]) -> list[Number]
 
 def lost_amounts(source: str, text: str) -> list[str]:
     """The source's sums of money, as written, whose currency the translation does not name."""
+    if not _ANY_CURRENCY.search(source):
+        return []
     return [
         match[0]
         for currency in CURRENCIES

@@ -1,6 +1,7 @@
 """A translation that repeats itself, or its source."""
 
 import difflib
+import operator
 
 import regex
 
@@ -31,10 +32,8 @@ def _most_repeated(text: str) -> int:
         words = list(text)
     most = 0
     for turn in range(1, min(_LONGEST_TURN, len(words) // 2) + 1):
-        run = 0
-        for earlier, later in zip(words, words[turn:], strict=False):
-            run = run + 1 if earlier == later else 0
-            most = max(most, run if run >= turn else 0)
+        run = max(map(len, bytes(map(operator.eq, words, words[turn:])).split(b"\0")))
+        most = max(most, run if run >= turn else 0)
     return most
 
 

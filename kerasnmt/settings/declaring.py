@@ -59,7 +59,8 @@ def options_of(record: type) -> list[Option]:
 def settle_fields(record: Any) -> None:
     """Checks a frozen record. JSON turns tuples into lists, and this turns them back."""
     for each in options_of(record.__class__):
-        object.__setattr__(record, each.name, each.settle(getattr(record, each.name), each.name))
+        if (value := getattr(record, each.name)) is not each.default:
+            object.__setattr__(record, each.name, each.settle(value, each.name))
 
 
 def arrays_of(record: Any) -> dict[str, np.ndarray]:
