@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,10 +19,17 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# The tests' time goes into making graphs that then run for a moment. TensorFlow's optimiser stays
+# on in the processes that they start, and for the request that each export tries out.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+gc.set_threshold(100_000, 20, 20)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    os.environ["KERASNMT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["KERASNMT_CACHE"] = str(shared / "cache")
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +58,9 @@ def test_data():
 @pytest.fixture(scope="session")
 def translator():
     """A small model that has learned `tiny.pairs`. Tests must not change it."""
-    return tiny.trained_translator()
+    trained = tiny.trained_translator()
+    trained.keep_graphs_on_disk()
+    return trained
 
 
 @pytest.fixture(scope="session")

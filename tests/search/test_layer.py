@@ -1,6 +1,7 @@
 import math
 
 import keras
+import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given
@@ -252,3 +253,31 @@ def test_settings_survive_serialization():
     layer = kerasnmt.SequenceBeamSearch(5, 1.0, 9, 2, 7, 3, "standard", banned_ids=[4, 1])
     copy = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(layer))
     assert copy.settings == layer.settings
+
+
+@pytest.mark.parametrize("controls", [{}, {"phrases": [[[3, 4]], [[5]], []]}])
+def test_a_first_step_of_one_row_a_sentence_finds_the_same(ops, controls):
+    model, seen = Toy(), []
+
+    def step(ids, number, cache):
+        seen.append(len(ids))
+        return model.attending_step(ids, number, cache)
+
+    settings = {"ops": ops, "n_best": 3, "coverage_penalty": 0.2, "no_repeat_ngram": 2}
+    controls = {**controls, "prefixes": [[], [6], []], "explain": True}
+    found = model.search([1, 2, 3], settings, step, any_rows=True, **controls)
+    assert seen[:2] == [3, 12]
+    wanted = model.search([1, 2, 3], settings, model.attending_step, **controls)
+    for key, value in wanted.items():
+        np.testing.assert_array_equal(found[key], value)
+
+
+@pytest.mark.parametrize("name", ["scores", "token_log_probs", "scorer_log_probs"])
+def test_an_extra_cannot_take_the_name_of_a_result(name):
+    model = Toy()
+
+    def step(ids, number, cache):
+        return *model.step(ids, number, cache), {name: cache}
+
+    with pytest.raises(ValueError, match=f"cannot be called '{name}'"):
+        model.search([1], {}, step, explain=True)

@@ -19,10 +19,12 @@ def export(translator_file, tmp_path_factory):
 
 
 class Served:
-    """Loads an export as the server does, and calls its signatures."""
+    """Loads an export as the server does, but for its slow optimiser, and calls its signatures."""
 
     def __init__(self, version):
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        config = tf.compat.v1.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(version))
         self.signatures = graph.signature_def

@@ -57,6 +57,16 @@ def test_every_sentence_is_translated_unless_the_model_says_otherwise(translator
     assert both != short == translator.translate([two], split="never")[0]
 
 
+def test_a_plain_text_is_the_same_beside_those_that_need_every_safeguard(translator):
+    """A batch skips the work that none of its texts needs."""
+    plain = ["red dog runs.", "BLUE CAT SINGS.", "dog 12.", "42", ""]
+    others = ["<b>red</b> {name} 🎉", "dog 1622 sings.", "bird sleeps.", "cat here."]
+    options = {"n_best": 3, "explain": True}
+    own = {"glossary": [None] * 7 + [{"bird": "Hund"}, None], "target_prefix": [""] * 8 + ["rot"]}
+    together = translator.hypotheses(plain + others, **options, **own)
+    assert together[: len(plain)] == [translator.hypotheses([x], **options)[0] for x in plain]
+
+
 def test_each_placeholder_comes_out_once(translator):
     (found,) = translator.translate([OFFERS])
     for part in ("{name}", "<b>%d</b>", "https://example.com/a?b=1"):
