@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
+from tensorflow.python.framework.ops import EagerTensor
 
 # Graphs take megabytes each, and a long-lived process may be handed ever new beam sizes.
 _MOST_TRACES = 32
@@ -55,14 +57,20 @@ def specs_of(arrays: Any) -> Any:
 
 def tensors_of(arrays: Mapping[str, np.ndarray]) -> dict[str, tf.Tensor]:
     """A call has dozens of scalars, which are mostly those of the call before."""
-    eager = tf.executing_eagerly()
+    if not tf.executing_eagerly():
+        return {name: tf.constant(each) for name, each in arrays.items()}
     return {
-        name: _scalar(each.item(), each.dtype) if eager and not each.ndim else tf.constant(each)
+        name: on_host(each) if each.ndim else _scalar(each.item(), each.dtype)
         for name, each in arrays.items()
     }
 
 
+def on_host(value: Any, dtype: tf.DType | None = None) -> tf.Tensor:
+    """An eager `tf.constant`, without the op that it runs to choose a device: ten times as fast."""
+    context.ensure_initialized()
+    return EagerTensor(value, None, dtype and dtype.as_datatype_enum)
+
+
 @functools.lru_cache(maxsize=128)
 def _scalar(value: Hashable, dtype: np.dtype) -> tf.Tensor:
-    with tf.device("CPU"):
-        return tf.constant(np.array(value, dtype))
+    return on_host(np.array(value, dtype))

@@ -9,48 +9,16 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "custom_ops/cpu/highway_gemm.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+
+#include "custom_ops/cpu/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kerasnmt::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 // Depth is counted in words, each one float or four codes. A panel is packed as strips of
-// [words, kStrip], and a tile's sums, kTileRows by kStrip, stay in registers.
+// [words, kStrip], and a tile's sums, `Sums::kRows` by kStrip, stay in registers.
 constexpr int64_t kPanel = 64, kWordBytes = 4, kLine = 64;
-constexpr bool kVnni = HWY_TARGET == HWY_AVX3_DL;
-constexpr int64_t kLanes = HWY_MIN(HWY_LANES(float), 16);
 constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kStrip = kVectors * kLanes;
-
-template <typename Word>
-using Words = hn::FixedTag<Word, kLanes>;
-
-// Without VNNI, a product needs two more registers.
-template <typename Word>
-constexpr int64_t kTileRows = hwy::IsFloat<Word>() || kVnni ? 6 : 4;
-
-HWY_INLINE auto AddProducts(hn::Vec<Words<float>> input, hn::Vec<Words<float>> weights,
-                            hn::Vec<Words<float>> sums) {
-  return hn::MulAdd(input, weights, sums);
-}
-
-HWY_INLINE auto AddProducts(hn::Vec<Words<int32_t>> input, hn::Vec<Words<int32_t>> weights,
-                            hn::Vec<Words<int32_t>> sums) {
-  const Words<int32_t> d;
-#if HWY_TARGET == HWY_AVX3_DL
-  // Given the intrinsic, GCC copies every sum to another register and back.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(input.raw), "v"(weights.raw));
-  (void)d;
-  return sums;
-#else
-  const hn::Repartition<int16_t, decltype(d)> halves;
-  const auto pairs = hn::SatWidenMulPairwiseAdd(
-      halves, hn::BitCast(hn::Repartition<uint8_t, decltype(d)>(), input),
-      hn::BitCast(hn::Repartition<int8_t, decltype(d)>(), weights));
-  return hn::Add(sums, hn::WidenMulPairwiseAdd(d, pairs, hn::Set(halves, 1)));
-#endif
-}
 
 struct Tile {
   const std::byte* input;
@@ -59,15 +27,18 @@ struct Tile {
   const std::byte* upcoming;  // Each word prefetches `upcoming_step` more bytes from here.
   int64_t upcoming_step;
   void* products;  // [rows, kStrip]
+  bool adds;       // to the products that are there
 };
 
 // A row's last word may reach into the next row. The weights for those codes are zero.
-template <typename Word, int kRows, int kLinesAhead>
+template <typename Sums, int kRows, int kLinesAhead>
 HWY_NOINLINE void MultiplyTile(const Tile tile) {
+  using Word = typename Sums::Word;
   const Words<Word> d;
-  hn::Vec<Words<Word>> sums[kRows * kVectors], weights[kVectors];
+  Sums sums[kRows * kVectors];
+  hn::Vec<Words<Word>> weights[kVectors];
   HWY_UNROLL(24)
-  for (auto& sum : sums) sum = hn::Zero(d);
+  for (auto& sum : sums) sum.Clear();
   const Word* strip = reinterpret_cast<const Word*>(tile.weights);
   const std::byte *input = tile.input, *upcoming = tile.upcoming;
   // Weights that few tiles read should not push TensorFlow's code and data out of the cache. But
@@ -86,52 +57,64 @@ HWY_NOINLINE void MultiplyTile(const Tile tile) {
       std::memcpy(&value, input + row * tile.row_bytes, kWordBytes);
       const auto repeated = hn::Set(d, value);
       HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
-        sums[row * kVectors + v] = AddProducts(repeated, weights[v], sums[row * kVectors + v]);
-      }
+      for (int v = 0; v < kVectors; ++v) sums[row * kVectors + v].Add(repeated, weights[v]);
     }
     strip += kStrip, input += kWordBytes, upcoming += tile.upcoming_step;
   }
   HWY_UNROLL(24)
   for (int i = 0; i < kRows * kVectors; ++i) {
-    hn::Store(sums[i], d, static_cast<Word*>(tile.products) + i * kLanes);
+    Word* products = static_cast<Word*>(tile.products) + i * kLanes;
+    auto total = sums[i].Total();
+    if (Sums::kMostWords < kAnyDepth && tile.adds) total = hn::Add(total, hn::Load(d, products));
+    hn::Store(total, d, products);
   }
 }
 
-template <typename Word, int kRows = kTileRows<Word>>
-HWY_INLINE void MultiplyRows(int64_t rows, const Tile& tile) {
+template <typename Sums, int kRows = Sums::kRows>
+HWY_INLINE void MultiplyRows(int64_t rows, Tile tile) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return MultiplyRows<Word, kRows - 1>(rows, tile);
+    if (rows < kRows) return MultiplyRows<Sums, kRows - 1>(rows, tile);
   }
   constexpr int kLines = hwy::DivCeil(kStrip * kWordBytes, kLine);
-  if (tile.upcoming_step > kLine) return MultiplyTile<Word, kRows, kLines>(tile);
-  MultiplyTile<Word, kRows, 1>(tile);
+  for (int64_t left = tile.words; left > 0; left -= tile.words, tile.adds = true) {
+    tile.words = std::min(left, Sums::kMostWords);
+    tile.upcoming_step > kLine ? MultiplyTile<Sums, kRows, kLines>(tile)
+                               : MultiplyTile<Sums, kRows, 1>(tile);
+    tile.input += tile.words * kWordBytes, tile.weights += tile.words * kStrip * kWordBytes;
+    tile.upcoming += tile.words * tile.upcoming_step;
+  }
 }
 
-template <typename Word>
+template <typename Sums>
 void MultiplyStrips(int64_t row_bytes, const std::byte* input, const std::byte* packed,
                     const FinishArgs& finish) {
   constexpr int64_t kWordOfStrip = kStrip * kWordBytes, kNear = 2048;
+  // Narrow tiles are finished several at a time, or the call would cost as much as the work.
+  constexpr int64_t kHeldRows = 6 * kPanel / kStrip;
   const int64_t words = hwy::DivCeil(row_bytes, kWordBytes), strip_bytes = words * kWordOfStrip;
-  const int64_t tiles = hwy::DivCeil(finish.rows, kTileRows<Word>);
+  const int64_t tiles = hwy::DivCeil(finish.rows, Sums::kRows);
   const int64_t step = hwy::DivCeil(kWordOfStrip, tiles);
-  HWY_ALIGN Word products[kTileRows<Word> * kStrip];
+  const int64_t fewest = finish.rows / tiles, shorter = tiles - finish.rows % tiles;
+  HWY_ALIGN typename Sums::Word products[kHeldRows * kStrip];
   for (int64_t column = 0; column < finish.width; column += kStrip, packed += strip_bytes) {
     // The tiles share the fetching of the next strip. A lone one has no time to look so far.
     const std::byte* upcoming = packed + (tiles > 1 ? strip_bytes : kNear);
-    for (int64_t t = 0, row = 0; t < tiles; ++t, upcoming += step * words) {
-      const int64_t rows = (finish.rows - row) / (tiles - t);
-      FinishArgs part = finish.Part(row, rows, column, std::min(kStrip, finish.width - column));
-      for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t t = 0, row = 0, held = 0; t < tiles; ++t, upcoming += step * words) {
+      const int64_t rows = fewest + (t >= shorter);
+      for (int64_t r = row; r < row + rows; ++r) {
         for (int64_t at = 0; at < kStrip; at += kLine / sizeof(float)) {
-          __builtin_prefetch(part.output + r * part.stride + at, 1);
+          __builtin_prefetch(finish.output + r * finish.stride + column + at, 1);
         }
       }
-      MultiplyRows<Word>(
-          rows, {input + row * row_bytes, row_bytes, words, packed, upcoming, step, products});
+      MultiplyRows<Sums>(rows, {input + row * row_bytes, row_bytes, words, packed, upcoming, step,
+                                products + held * kStrip, false});
+      row += rows, held += rows;
+      if (held + Sums::kRows <= kHeldRows && row < finish.rows) continue;
+      const int64_t width = std::min(kStrip, finish.width - column);
+      FinishArgs part = finish.Part(row - held, held, column, width);
       part.products = products, part.products_stride = kStrip;
       FinishTile(part);
-      row += rows;
+      held = 0;
     }
   }
 }
@@ -168,8 +151,11 @@ class Products final : public Gemm {
 
   void Multiply(const std::byte* input, const std::byte* packed,
                 const FinishArgs& finish) const override {
-    if (integers_) return MultiplyStrips<int32_t>(row_bytes_, input, packed, finish);
-    MultiplyStrips<float>(row_bytes_, input, packed, finish);
+    if (!integers_) return MultiplyStrips<FloatSums>(row_bytes_, input, packed, finish);
+    if constexpr (kLanes < 16) {
+      if (FewMultipliers()) return MultiplyStrips<SplitSums>(row_bytes_, input, packed, finish);
+    }
+    MultiplyStrips<WideSums>(row_bytes_, input, packed, finish);
   }
 
  private:

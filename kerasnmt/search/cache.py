@@ -56,7 +56,7 @@ def reorder(cache: Cache, rows: tf.Tensor, kept: tf.Tensor, batch_shrank: tf.Ten
         sized = {
             i: leaf for i, leaf in enumerate(leaves) if leaf is not None and leaf.shape.rank != 0
         }
-        pruned = when(batch_shrank, lambda: _gather(sized, kept), sized)
+        pruned = sized and when(batch_shrank, lambda: _gather(sized, kept), sized)
         return tf.nest.pack_sequence_as(value, [pruned.get(i, x) for i, x in enumerate(leaves)])
 
     return _follow(cache, rows, prune)

@@ -14,7 +14,7 @@ from kerasnmt.documents.stand_ins import MAX_RUNS
 from kerasnmt.search.stage import Values
 from kerasnmt.settings import statuses
 from kerasnmt.text.lines import MAX_LINE_CHARACTERS
-from kerasnmt.tracing import TraceCache, specs_of, tensors_of
+from kerasnmt.tracing import TraceCache, on_host, specs_of, tensors_of
 from kerasnmt.translation import reading, scoring
 from kerasnmt.translation.alignment import Aligner
 from kerasnmt.translation.batching import Graph, Job
@@ -206,13 +206,13 @@ def _in_parts(columns: Sequence[Sequence[str]], size: int) -> Iterable[list[tf.T
 def _stacked(rows: Sequence[Any], spec: tf.TensorSpec) -> tf.Tensor:
     if spec is _STRINGS:
         # A lone surrogate becomes invalid UTF-8, which the graph reports with its position.
-        return tf.constant([text.encode(errors="surrogatepass") for text in rows], tf.string)
+        return on_host([text.encode(errors="surrogatepass") for text in rows], tf.string)
     if spec is _TABLE:
         table = np.full((len(rows), max(map(len, rows))), "", object)
         for line, row in zip(table, rows, strict=True):
             line[: len(row)] = row
-        return tf.constant(table, tf.string)
-    return tf.constant(rows, spec.dtype)
+        return on_host(table, tf.string)
+    return on_host(rows, spec.dtype)
 
 
 def _decoded(strings: tf.Tensor) -> list[str]:
