@@ -65,6 +65,7 @@ class Request(NamedTuple):
     kernels: Kernels
     outputs: tf.Tensor | None = None  # int32 [n]: the only ids that get logits
     attention: bool = False
+    needed: tf.RaggedTensor | None = None  # int32: each sentence's places in `outputs`
 
     def recorder(self, block: int) -> AttentionRecorder | None:
         return AttentionRecorder([block]) if self.attention else None
@@ -89,9 +90,10 @@ class StepDecoder:
         self._embedding, self._decoder, self._kernels = embedding, decoder, request.kernels
         self._config, self._request = decoder.config, request
         self._output = embedding.dense_weights(request.outputs)
-        tables = [each for each in (embedding.table, embedding.table_scales) if each is not None]
+        if self._config.translates:
+            self._output = self._output._replace(needed=request.needed)
         dense = [*decoder.step_weights(), self._output]
-        self._kernels.prepare(dense, [*tables, *decoder.norm_weights()])
+        self._kernels.prepare(dense, [*embedding.weights, *decoder.norm_weights()])
 
     def after_source(self, source: AttentionInputs) -> Decoding:
         batch = tf.shape(source.metadata.mask)[0]
@@ -168,7 +170,9 @@ class StepDecoder:
         source = None if source_cache is None else source_cache.inputs(recorder)
         x = self._embedding(ids[:, -1:], kernels=self._kernels)
         hidden, caches = self._decoder(x, own=own, source=source, kernels=self._kernels)
-        return self._kernels.dense(hidden, self._output), caches, source
+        if source_cache is None:
+            return self._kernels.dense(hidden, self._output), caches, source
+        return self._kernels.logits(hidden, self._output, source_cache.ancestors), caches, source
 
 
 def _own_rows(batch: tf.Tensor) -> tf.Tensor:

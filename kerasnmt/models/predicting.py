@@ -99,12 +99,16 @@ class SearchingModel(StoredModel, FittingModel):
         *,
         outputs: tf.Tensor | None = None,
         attention: bool = False,
+        needed: tf.RaggedTensor | None = None,
     ) -> Decoding:
-        """Reads sources or prompts, and returns initial ids, a cache and a step function."""
+        """Reads sources or prompts, and returns initial ids, a cache and a step function.
+
+        The keywords are the fields of `Request`.
+        """
         kernels = kernels or inference_kernels(
             resolve(self.beam_search.settings.ops), self.dtype_policy
         )
-        request = Request(kernels, outputs, attention)
+        request = Request(kernels, outputs, attention, needed)
         return self.begin_decoding(ids, request)
 
     def search(
@@ -136,6 +140,7 @@ class SearchingModel(StoredModel, FittingModel):
             kernels or inference_kernels(runtime, self.dtype_policy),
             outputs=shortlist and shortlist.ids,
             attention=attends,
+            needed=shortlist and shortlist.own_columns(),
         )
         opening = [] if openings is None else tf.unstack(openings, axis=1)
         for given in opening:

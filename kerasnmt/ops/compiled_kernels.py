@@ -11,6 +11,9 @@ from kerasnmt.ops.compiled_attention import CompiledAttention
 from kerasnmt.ops.kernels import DenseWeights, Int8Weights
 from kerasnmt.ops.standard_kernels import rotate
 
+# An output that is made by itself costs about this many that are made from packed weights.
+_LISTED_COST = 4
+
 
 def quantize(kernel: tf.Tensor, transposed: bool) -> Int8Weights:
     rows = kernel if transposed else tf.transpose(kernel)
@@ -21,6 +24,15 @@ class _Packed(NamedTuple):
     handle: tf.Tensor
     bias: tf.Tensor | None
     outputs: int  # -1 if it is known only when the graph runs
+
+
+def _packed_outputs(weights: DenseWeights) -> tf.Tensor | None:
+    """None for all. There are none where each sentence needs only a few of the batch's."""
+    if weights.outputs is None or weights.needed is None or weights.scales is None:
+        return weights.outputs
+    made = tf.size(weights.outputs, tf.int64) * tf.cast(weights.needed.nrows(), tf.int64)
+    sparse = _LISTED_COST * tf.size(weights.needed.values, tf.int64) < made
+    return weights.outputs[: tf.where(sparse, 0, tf.size(weights.outputs))]
 
 
 class CompiledKernels(CompiledAttention):
@@ -36,8 +48,8 @@ class CompiledKernels(CompiledAttention):
     def prepare(
         self, weights: Iterable[DenseWeights], others: Iterable[keras.Variable] = ()
     ) -> None:
-        self._prepared.update({each.identity: self._pack(each) for each in weights})
         self._values.update({id(each): tf.convert_to_tensor(each) for each in others})
+        self._prepared.update({each.identity: self._pack(each) for each in weights})
 
     def _value(self, variable: keras.Variable | tf.Tensor | None) -> tf.Tensor:
         """To the ops, an empty tensor stands for none."""
@@ -48,10 +60,10 @@ class CompiledKernels(CompiledAttention):
 
     def _pack(self, weights: DenseWeights) -> _Packed:
         """The op packs anew only when it meets a buffer that it has not seen."""
+        chosen = _packed_outputs(weights)
 
         def read(variable: keras.Variable | tf.Tensor, axis: int = 0) -> tf.Tensor:
             values = self._value(variable)
-            chosen = weights.outputs
             return values if chosen is None else tf.gather(values, chosen, axis=axis)
 
         precision = self._precision if weights.scales is None else "int8"
@@ -88,6 +100,14 @@ class CompiledKernels(CompiledAttention):
         handle, bias, outputs = self._prepared.get(weights.identity) or self._pack(weights)
         bias, residual = self._value(bias), self._value(residual)
         return self._ops.kerasnmt_dense(x, handle, bias, residual, activation or "", outputs)
+
+    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
+        whole = self.dense(x, weights)
+        if weights.needed is None or weights.scales is None:
+            return whole
+        stored = map(self._value, (weights.kernel, weights.scales, weights.bias))
+        lists = weights.needed.values, weights.needed.row_splits, sentences
+        return self._ops.kerasnmt_listed_dense(x, *stored, weights.outputs, *lists, whole)
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

@@ -39,6 +39,7 @@ class DenseWeights(NamedTuple):
     transposed: bool = False
     outputs: tf.Tensor | None = None  # int32 [n]: compute only these outputs, in this order
     scales: keras.Variable | None = None  # if the kernel is `Int8Weights.codes`
+    needed: tf.RaggedTensor | None = None  # for `logits`: each sentence's int32 places in `outputs`
 
     @property
     def identity(self) -> tuple[int, int]:
@@ -102,7 +103,7 @@ class Kernels(Protocol):
     ) -> None:
         """Does once, before a decoding loop, what these weights would otherwise need every step.
 
-        `others` are those of `lookup` and `normalize`.
+        `others` are those of `lookup`, `logits` and `normalize`.
         """
 
     def lookup(
@@ -118,6 +119,10 @@ class Kernels(Protocol):
         residual: tf.Tensor | None = None,
     ) -> tf.Tensor:
         """activation(x @ kernel + bias) + residual."""
+
+    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
+        """A step's `dense`. An output that a row's sentence, int32 [rows, 1], does not need may
+        be zero."""
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

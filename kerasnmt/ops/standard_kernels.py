@@ -66,6 +66,9 @@ class StandardKernels(StandardAttention):
         y = tf.reshape(y, [shape[0], shape[1], y.shape[1] or tf.shape(y)[1]])
         return y if residual is None else y + residual
 
+    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
+        return self.dense(x, weights)
+
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float
     ) -> tf.Tensor:

@@ -37,6 +37,13 @@ class OutputIds:
         offsets = tf.tensor_scatter_nd_update(barred, places, tf.zeros([tf.size(tokens)]))
         self._offsets, self._width = offsets[:, None], tf.size(ids)
 
+    def own_columns(self) -> tf.RaggedTensor:
+        """int32: the columns of each sentence's ids, rising."""
+        own = self._offsets == 0
+        splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(own, tf.int32), [1, 2])), [[1, 0]])
+        columns = tf.cast(tf.where(own)[:, 2], tf.int32)
+        return tf.RaggedTensor.from_row_splits(columns, splits, validate=False)
+
     def columns(self, tokens: tf.Tensor) -> tf.Tensor:
         """Each token's column of the logits, or -1."""
         size = self.vocab_size

@@ -228,7 +228,7 @@ def _read_flat(system: System, translates: bool, *inputs: Any) -> dict[str, tf.T
 
 
 def _as_texts(found: dict[str, tf.Tensor]) -> list[Text]:
-    lists = {
+    lists: dict[str, list[Any]] = {
         name: _decoded(each) if each.dtype == tf.string else each.numpy().tolist()
         for name, each in found.items()
     }

@@ -335,3 +335,23 @@ def test_any_cell_becomes_a_step_function(cell, start):
     found = search([0, 0], decoder.memories(2, encoded), symbols_to_logits_fn=step)
     assert_scores_are_the_full_pass(tf.nest.map_structure(np.asarray, found), logits_for)
     assert kerasnmt.RecurrentDecoder.from_config(decoder.get_config()).start == decoder.start
+
+
+@pytest.mark.parametrize("settings", [{}, STUDENT])
+def test_short_lists_in_int8_give_a_batch_what_each_sentence_gets_alone(settings):
+    layer = kerasnmt.SequenceBeamSearch(beam_size=3, max_decode_length=6)
+    sizes = {"hidden_size": 16, "num_heads": 2, "filter_size": 24, "num_hidden_layers": 1}
+    model = kerasnmt.Transformer(200, beam_search=layer, **sizes, **settings).as_int8()
+    sources, limits = np.tile(SOURCE, (3, 1)), np.arange(9, dtype="int32") % 5 + 1
+    allowed = np.column_stack([np.arange(10, 190, dtype="int32").reshape(9, 20), np.full(9, 2)])
+
+    @tf.function(reduce_retracing=True)
+    def search(sources, allowed, limits):
+        listed = kerasnmt.OutputIds(allowed, 200)
+        kernels = CompiledKernels("int8")
+        return model.search(sources, kernels=kernels, output_ids=listed, max_lengths=limits)
+
+    together = search(sources, allowed, limits)
+    for row in range(9):
+        alone = search(*(each[row : row + 1] for each in (sources, allowed, limits)))
+        np.testing.assert_allclose(together["scores"][row], alone["scores"][0], rtol=1e-5)

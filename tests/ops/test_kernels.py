@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from kerasnmt.ops import library
 from kerasnmt.ops.choice import GpuKernels
-from kerasnmt.ops.compiled_kernels import CompiledKernels
+from kerasnmt.ops.compiled_kernels import CompiledKernels, quantize
 from kerasnmt.ops.kernels import AttentionMetadata, DenseWeights, Heads
 from kerasnmt.ops.standard_kernels import StandardKernels
 
@@ -54,6 +54,50 @@ def test_dense_int8_does_not_saturate_on_extreme_values():
     x = np.array([[[-1.0] + [1.0] * 255]], "float32")
     found = CompiledKernels("int8").dense(x, DenseWeights(np.ones((256, 4), "float32")))
     np.testing.assert_allclose(found, 254, rtol=0.02)
+
+
+@pytest.mark.parametrize("inputs", [6, 1024, 1028, 2500])
+@pytest.mark.parametrize("rows", [1, 27])
+def test_int8_sums_are_exact_at_any_depth(rows, inputs):
+    """The first outputs have the largest sums that there can be, of each sign."""
+    x, codes = chance.integers(0, 256, (rows, inputs)), chance.integers(-64, 65, (19, inputs))
+    x[0], codes[0], codes[1] = 255, 64, -64
+    x[:, 0], x[:, 1] = 0, 255
+    weights = DenseWeights(codes.astype("int8"), None, True, scales=np.ones(19, "float32"))
+    found = CompiledKernels("int8").dense(x[None].astype("float32"), weights)
+    np.testing.assert_array_equal(found[0], (x @ codes.T).astype("float32"))
+
+
+def listed_weights(lists, inputs=8, biased=True):
+    codes, scales = quantize(normal(500, inputs), transposed=True)
+    outputs = tf.constant(chance.permutation(500)[:400], tf.int32)
+    needed = tf.ragged.constant(lists, tf.int32, row_splits_dtype=tf.int32)
+    return DenseWeights(codes, normal(500) if biased else None, True, outputs, scales, needed)
+
+
+@pytest.mark.parametrize(("inputs", "biased"), [(5, True), (64, False), (200, True)])
+@pytest.mark.parametrize("sentences", [[2], [0, 0, 1, 2, 3] * 2])
+def test_a_sentence_gets_just_the_logits_that_it_needs(inputs, biased, sentences):
+    lists = [[0, 399], [], list(range(1, 400, 3)), [7]]
+    weights, x = listed_weights(lists, inputs, biased), normal(len(sentences), 1, inputs)
+    kernels = CompiledKernels("int8")
+    whole, wanted = kernels.dense(x, weights._replace(needed=None)).numpy(), np.zeros([10, 1, 400])
+    for row, sentence in enumerate(sentences):
+        wanted[row, 0, lists[sentence]] = whole[row, 0, lists[sentence]]
+    found = kernels.logits(x, weights, np.int32(sentences)[:, None])
+    np.testing.assert_array_equal(found, wanted[: len(sentences)])
+
+
+def test_a_sentence_that_needs_many_logits_gets_all():
+    weights, x, kernels = listed_weights([range(200)]), normal(1, 1, 8), CompiledKernels("int8")
+    whole = kernels.dense(x, weights._replace(needed=None))
+    np.testing.assert_array_equal(kernels.logits(x, weights, [[0]]), whole)
+
+
+@pytest.mark.parametrize(("lists", "sentence"), [([[400]], 0), ([[-1]], 0), ([[0]], 1)])
+def test_a_list_out_of_range_is_an_error(lists, sentence):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="must lie in"):
+        CompiledKernels("int8").logits(normal(1, 1, 8), listed_weights(lists), [[sentence]])
 
 
 @pytest.mark.parametrize("precision", ERRORS)
