@@ -35,6 +35,7 @@ class SentencePieceTokenizer(Tokenizer):
         super().__init__(pieces, processor.pad_id(), processor.eos_id(), processor.unk_id())
         self.model = self.source_model = self.target_model = model
         self.unknown_text = processor.decode([self.unknown_id])
+        del processor, pieces  # The op reads the model again, into the memory that this frees.
         self._op = tensorflow_text.SentencepieceTokenizer(model)
 
     def tokenize(self, texts: Any) -> tf.RaggedTensor:
