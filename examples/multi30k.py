@@ -2,6 +2,8 @@
 
     python examples/multi30k.py [--data FOLDER] [--raw]
 
+Other flags go to `kerasnmt train`, in place of the recipe's.
+
 Multi30k (Elliott, Frank, Sima'an and Specia, 2016) is for non-commercial research.
 """
 
@@ -59,15 +61,15 @@ def bleu(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--data", type=Path, default=Path("build/multi30k"))
     parser.add_argument("--output", type=Path, default=Path("build/multi30k-model"))
     parser.add_argument("--minutes", type=float, default=57)
     parser.add_argument(
         "--raw", action="store_true", help="cased text, scored with sacreBLEU's 13a"
     )
-    args = parser.parse_args()
-    train(args.data, args.raw, args.output, args.minutes, *RECIPE.split())
+    args, flags = parser.parse_known_args()
+    train(args.data, args.raw, args.output, args.minutes, *flags or RECIPE.split())
 
     translator = kerasnmt.Translator.load(args.output)
     scores = {a: bleu(translator, args.data, "val", args.raw, a) for a in (0.6, 1.0, 1.5, 2.0)}

@@ -1,3 +1,7 @@
+import runpy
+import sys
+from unittest import mock
+
 import polib
 
 from examples import hooks, translate_po
@@ -46,3 +50,20 @@ def test_hooks(translator_file, monkeypatch, capsys):
         "FirstTokens: rot Hund läuft",
     ]
     assert "  step 0: 1 paths, then 4" in printed
+
+
+def test_a_batch_of_back_translation(translator_file, monkeypatch):
+    # Beam pins a protobuf that kerasnmt cannot import, so only the workers' part runs here.
+    beam = mock.Mock(DoFn=object)
+    for name in ("", ".metrics", ".options.pipeline_options"):
+        monkeypatch.setitem(sys.modules, f"apache_beam{name}", beam)
+    worker = runpy.run_module("examples.back_translate")["BackTranslate"]
+    worker = worker(str(translator_file), "float32", {})
+    worker.setup()
+    lines = [b"red\tdog  runs.\r", b"", b"caf\xe9", b"blue bird sings."]
+    assert list(worker.process(lines)) == [
+        "rot Hund läuft.\tred dog runs.",
+        "blau Vogel singt.\tblue bird sings.",
+    ]
+    counted = [call.args[1] for call in beam.Metrics.counter.call_args_list]
+    assert counted == ["refused", "kept", "kept"]
