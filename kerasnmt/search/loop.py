@@ -43,12 +43,13 @@ def when(condition: tf.Tensor, make: Callable[[], State], otherwise: State) -> S
     if tf.executing_eagerly():
         return make() if condition else otherwise
     usual = tf.nest.flatten(otherwise, expand_composites=True)
-    shapes: list[tf.TensorShape] = []
+    specs = None
 
     def once(*_: tf.Tensor) -> list[tf.Tensor]:
-        made = tf.nest.flatten(make(), expand_composites=True)
-        shapes[:] = [_widen(a.shape, b) for a, b in zip(usual, made, strict=True)]
-        return [tf.constant(False), *made]
+        nonlocal specs
+        made = make()
+        specs = tf.nest.map_structure(_common_spec, otherwise, made, check_types=False)
+        return [tf.constant(False), *tf.nest.flatten(made, expand_composites=True)]
 
     _, *chosen = tf.while_loop(
         lambda due, *_: due,
@@ -56,9 +57,14 @@ def when(condition: tf.Tensor, make: Callable[[], State], otherwise: State) -> S
         [condition, *usual],
         shape_invariants=[tf.TensorShape([]), *[tf.TensorShape(None)] * len(usual)],
     )
-    for tensor, shape in zip(chosen, shapes, strict=True):
-        tensor.set_shape(shape)
-    return tf.nest.pack_sequence_as(otherwise, chosen, expand_composites=True)
+    for tensor, spec in zip(chosen, tf.nest.flatten(specs, expand_composites=True), strict=True):
+        tensor.set_shape(spec.shape)
+    return tf.nest.pack_sequence_as(specs, chosen, expand_composites=True)
+
+
+def _common_spec(one: State, other: State) -> tf.TypeSpec:
+    first, second = map(tf.type_spec_from_value, (one, other))
+    return first.most_specific_common_supertype([second])
 
 
 def _trace_loop(

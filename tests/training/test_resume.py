@@ -2,12 +2,24 @@
 
 import signal
 
+import pytest
+import tensorflow as tf
+
 from kerasnmt.training import TrainingSettings, train
 from tests.training import runs
 
 STEPS = 300
 
 
+@pytest.fixture
+def graph_optimiser():
+    """It changes the rounding, so this process needs it to match the ones that it starts."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+@pytest.mark.usefixtures("graph_optimiser")
 def test_a_run_that_is_killed_three_ways_ends_like_an_unbroken_one(toy_files, tmp_path):
     folder = tmp_path / "broken"
     settings = {"source": toy_files["source"], "target": toy_files["target"], **runs.SMALL}
