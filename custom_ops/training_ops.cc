@@ -244,6 +244,7 @@ REGISTER_OP("KerasnmtTrainingLoss")
     .Input("targets: int32")
     .Input("weights: float")
     .Attr("smoothing: float")
+    .Attr("consistency: float = 0")
     .Attr("T: {float, bfloat16}")
     .Output("gradient: T")
     .Output("smoothed: float")
@@ -258,14 +259,17 @@ class LossOp : public TrainingOp {
  public:
   explicit LossOp(tf::OpKernelConstruction* ctx) : TrainingOp(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("smoothing", &smoothing_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("consistency", &consistency_));
   }
 
  private:
   absl::Status Run(tf::OpKernelContext* ctx) const override {
     const tf::Tensor &logits = ctx->input(0), &targets = ctx->input(1), &weights = ctx->input(2);
     training::LossArgs args{
-        0, 0, smoothing_, Of(logits), Data<int32_t>(targets), Data<float>(weights), {}};
+        0, 0, smoothing_, consistency_, Of(logits), Data<int32_t>(targets), Data<float>(weights),
+        {}};
     TF_RETURN_IF_ERROR(ReadRows(logits, &args.rows, &args.vocab));
+    if (consistency_ && args.rows % 2) return Invalid("consistency needs an even number of rows");
     tf::TensorShape tokens = logits.shape();
     tokens.RemoveLastDims(1);
     TF_RETURN_IF_ERROR(CheckLike("targets", targets, tokens));
@@ -287,7 +291,7 @@ class LossOp : public TrainingOp {
     return absl::OkStatus();
   }
 
-  float smoothing_;
+  float smoothing_, consistency_;
 };
 
 #define DENSE_OP(name)          \

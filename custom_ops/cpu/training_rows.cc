@@ -72,30 +72,74 @@ void NormGradientRows(const NormArgs& args, int64_t begin, int64_t end, Activati
   }
 }
 
-LossSums LossRows(const LossArgs& args, int64_t begin, int64_t end) {
+// Adds a row's losses to `sums`. Its logits in `x` become their exponentials, whose sum is
+// returned.
+HWY_INLINE float AddLosses(const LossArgs& args, int64_t row, float* x, LossSums& sums) {
   const int64_t vocab = args.vocab, padded = Padded(vocab);
-  std::vector<float> scratch(padded);
-  float* x = scratch.data();
+  std::fill(x + vocab, x + padded, 0.0f);
+  const float mean = Total(x, padded) / vocab, right = x[args.targets[row]];
+  std::fill(x + vocab, x + padded, -INFINITY);
+  const float shift = Largest(x, padded), total = Exponentiate(x, padded, shift);
+  const float plain = shift + std::log(total) - right;
+  sums.plain += args.weights[row] * plain;
+  // A NaN logit reaches the loss through the mean, whatever the smoothing.
+  sums.smoothed += args.weights[row] * (plain + args.smoothing * (right - mean));
+  return total;
+}
+
+// Writes `factor` * x less the row's weighted, smoothed target.
+HWY_INLINE void WriteGradient(const LossArgs& args, int64_t row, float* x, float factor) {
+  const int64_t vocab = args.vocab;
+  const float weight = args.weights[row], spread = weight * args.smoothing / vocab;
+  for (int64_t i = 0; i < vocab; ++i) x[i] = x[i] * factor - spread;
+  x[args.targets[row]] -= weight * (1 - args.smoothing);
+  WriteRow(x, vocab, args.gradient, row * vocab);
+}
+
+LossSums LossRows(const LossArgs& args, int64_t begin, int64_t end) {
+  const int64_t vocab = args.vocab;
+  std::vector<float> x(Padded(vocab)), zeros(vocab);
   LossSums sums{0, 0};
   for (int64_t row = begin; row < end; ++row) {
-    const float weight = args.weights[row];
-    if (weight == 0) {
-      std::fill_n(x, vocab, 0.0f);
-    } else {
-      ReadRow(args.logits, row * vocab, vocab, x);
-      std::fill(x + vocab, x + padded, 0.0f);
-      const float mean = Total(x, padded) / vocab, right = x[args.targets[row]];
-      std::fill(x + vocab, x + padded, -INFINITY);
-      const float shift = Largest(x, padded), total = Exponentiate(x, padded, shift);
-      const float plain = shift + std::log(total) - right;
-      sums.plain += weight * plain;
-      // A NaN logit reaches the loss through the mean, whatever the smoothing.
-      sums.smoothed += weight * (plain + args.smoothing * (right - mean));
-      const float factor = weight / total, spread = weight * args.smoothing / vocab;
-      for (int64_t i = 0; i < vocab; ++i) x[i] = x[i] * factor - spread;
-      x[args.targets[row]] -= weight * (1 - args.smoothing);
+    if (args.weights[row] == 0) {
+      WriteRow(zeros.data(), vocab, args.gradient, row * vocab);
+      continue;
     }
-    WriteRow(x, vocab, args.gradient, row * vocab);
+    ReadRow(args.logits, row * vocab, vocab, x.data());
+    WriteGradient(args, row, x.data(), args.weights[row] / AddLosses(args, row, x.data(), sums));
+  }
+  return sums;
+}
+
+// Each of these rows, and its twin in the second half.
+LossSums TwinLossRows(const LossArgs& args, int64_t begin, int64_t end) {
+  const int64_t vocab = args.vocab, padded = Padded(vocab);
+  std::vector<float> scratch(3 * padded), zeros(vocab);
+  float *HWY_RESTRICT a = scratch.data(), *HWY_RESTRICT b = a + padded;
+  float* HWY_RESTRICT gap = b + padded;
+  LossSums sums{0, 0};
+  for (int64_t row = begin; row < end; ++row) {
+    const int64_t twin = row + args.rows / 2;
+    const float a_weight = args.weights[row], b_weight = args.weights[twin];
+    if (a_weight == 0 && b_weight == 0) {
+      for (int64_t each : {row, twin}) WriteRow(zeros.data(), vocab, args.gradient, each * vocab);
+      continue;
+    }
+    ReadRow(args.logits, row * vocab, vocab, a);
+    ReadRow(args.logits, twin * vocab, vocab, b);
+    for (int64_t i = 0; i < vocab; ++i) gap[i] = a[i] - b[i];
+    const float a_scale = 1 / AddLosses(args, row, a, sums);
+    const float b_scale = 1 / AddLosses(args, twin, b, sums);
+    const float a_mean = Dot(a, gap, padded) * a_scale, b_mean = Dot(b, gap, padded) * b_scale;
+    const float pull = a_weight * args.consistency / 2;
+    sums.smoothed += pull * (a_mean - b_mean);
+    for (int64_t i = 0; i < vocab; ++i) {
+      const float p = a[i] * a_scale, q = b[i] * b_scale;
+      a[i] = a_weight * p + pull * (p - q + p * (gap[i] - a_mean));
+      b[i] = b_weight * q + pull * (q - p + q * (b_mean - gap[i]));
+    }
+    WriteGradient(args, row, a, 1);
+    WriteGradient(args, twin, b, 1);
   }
   return sums;
 }
@@ -110,6 +154,7 @@ HWY_EXPORT(DropRange);
 HWY_EXPORT(NormRows);
 HWY_EXPORT(NormGradientRows);
 HWY_EXPORT(LossRows);
+HWY_EXPORT(TwinLossRows);
 
 // Sums are taken for each task and then added in order, so threads never change a result.
 constexpr int64_t kTaskRows = 64;
@@ -146,10 +191,12 @@ void NormGradient(const Workers& workers, const NormArgs& args, Activations x_gr
 }
 
 LossSums SoftmaxLoss(const Workers& workers, const LossArgs& args) {
-  std::vector<LossSums> parts(Blocks(args.rows, kTaskRows));
+  const int64_t rows = args.consistency ? args.rows / 2 : args.rows;
+  std::vector<LossSums> parts(Blocks(rows, kTaskRows));
   workers.ParallelFor(parts.size(), kTaskRows * args.vocab, [&](int64_t task) {
-    const int64_t begin = task * kTaskRows, end = std::min(args.rows, begin + kTaskRows);
-    parts[task] = HWY_DYNAMIC_DISPATCH(LossRows)(args, begin, end);
+    const int64_t begin = task * kTaskRows, end = std::min(rows, begin + kTaskRows);
+    parts[task] = args.consistency ? HWY_DYNAMIC_DISPATCH(TwinLossRows)(args, begin, end)
+                                   : HWY_DYNAMIC_DISPATCH(LossRows)(args, begin, end);
   });
   LossSums sums{0, 0};
   for (const LossSums& part : parts) {

@@ -32,6 +32,7 @@ void NormGradient(const Workers& workers, const NormArgs& args, Activations x_gr
 struct LossArgs {
   int64_t rows, vocab;
   float smoothing;
+  float consistency;  // unless it is 0, the second half of the rows are twins of the first
   Activations logits;
   const int32_t* targets;  // within the vocabulary
   const float* weights;

@@ -27,13 +27,6 @@ def misalignment(attention: tf.Tensor, links: tf.Tensor) -> tf.Tensor:
     return -tf.math.log(share + 1e-6) * tf.cast(first < last, tf.float32)[..., 0]
 
 
-def disagreement(logits: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
-    """[batch, time]: KL(p || q) + KL(q || p), for logits [batch, time, vocab]."""
-    logits, other = tf.cast(logits, tf.float32), tf.cast(other, tf.float32)
-    # p - q adds up to 0, so the logits serve for the log-probabilities.
-    return tf.reduce_sum((tf.nn.softmax(logits) - tf.nn.softmax(other)) * (logits - other), axis=2)
-
-
 @keras.saving.register_keras_serializable("kerasnmt")
 class SequenceCrossEntropy(keras.losses.Loss):
     """The mean cross-entropy of logits [batch, time, vocab] over the tokens that are not padding.

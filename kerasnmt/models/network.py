@@ -9,12 +9,12 @@ from kerasnmt.layers.embedding import Embedding
 from kerasnmt.layers.sublayers import AttentionRecorder
 from kerasnmt.models.inputs import Aligned, TeacherForced, has_both_sides, teacher_forced
 from kerasnmt.models.keras_private import with_mask
-from kerasnmt.models.loss import SequenceCrossEntropy, disagreement, misalignment
+from kerasnmt.models.loss import SequenceCrossEntropy, misalignment
 from kerasnmt.models.predicting import SearchingModel
 from kerasnmt.ops.cross_entropy import target_log_probs
 from kerasnmt.ops.kernels import Kernels
 from kerasnmt.ops.standard_kernels import StandardKernels
-from kerasnmt.ops.training_kernels import TrainingKernels, training_kernels
+from kerasnmt.ops.training_kernels import training_kernels
 from kerasnmt.search.layer import SequenceBeamSearch
 from kerasnmt.search.stage import SearchResult
 
@@ -72,34 +72,22 @@ class Network(SearchingModel):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         ops = "standard" if self.jit_compile else self.beam_search.settings.ops
         kernels = training_kernels(ops, self.dtype_policy, seed, self.config.attention_dropout)
-        batch = (inputs, tf.cast(targets, tf.int32), weights, smoothing)
-        logits, loss, plain = self._training_pass(kernels, *batch)
-        if not self.consistency:
-            return loss, plain
-        # The kernels drop other values each time. R-Drop's weight is for the sum of both passes.
-        other, other_loss, other_plain = self._training_pass(kernels, *batch)
-        gap = self.consistency / 2 * tf.reduce_sum(weights * disagreement(logits, other))
-        return (loss + other_loss + gap) / 2, (plain + other_plain) / 2
-
-    def _training_pass(
-        self,
-        kernels: TrainingKernels,
-        inputs: Any,
-        targets: tf.Tensor,
-        weights: tf.Tensor,
-        smoothing: float,
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The logits, the summed loss and the summed plain cross-entropy."""
+        targets = tf.cast(targets, tf.int32)
+        if self.consistency:
+            # Each sentence comes twice, and so meets two different dropouts.
+            inputs, targets, weights = tf.nest.map_structure(
+                lambda rows: tf.concat([rows, rows], 0), (inputs, targets, weights / 2)
+            )
         recorder = AttentionRecorder(range(self.config.decoder_depth)[-1:])
         guided = isinstance(inputs, Aligned)
         given = teacher_forced(inputs, self.config)
         hidden = self._hidden_states(given, kernels, True, recorder if guided else None)
         logits = kernels.dense(hidden, self.embedding.dense_weights())
-        loss, plain = kernels.summed_losses(logits, targets, weights, smoothing)
+        loss, plain = kernels.summed_losses(logits, targets, weights, smoothing, self.consistency)
         if guided:
             astray = misalignment(recorder.weights[0][:, 0], inputs.links)
             loss += _ALIGNMENT_WEIGHT * tf.reduce_sum(weights * astray)
-        return logits, loss, plain
+        return loss, plain
 
     def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         """Each target token's log-probability, [batch, target time]; 0 at padding."""

@@ -41,6 +41,13 @@ def token_losses(logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0) 
     return TokenLosses(smoothed, tf.stop_gradient(plain))
 
 
+def disagreement(logits: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """[batch, time]: KL(p || q) + KL(q || p), for logits [batch, time, vocab]."""
+    logits, other = tf.cast(logits, tf.float32), tf.cast(other, tf.float32)
+    # p - q adds up to 0, so the logits serve for the log-probabilities.
+    return tf.reduce_sum((tf.nn.softmax(logits) - tf.nn.softmax(other)) * (logits - other), axis=2)
+
+
 def _flatten(logits: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """float32 [tokens, vocab], and the indices of the targets in that."""
     ids = tf.reshape(tf.cast(targets, tf.int32), [-1])

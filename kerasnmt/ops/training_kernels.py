@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from kerasnmt.ops import library
 from kerasnmt.ops.choice import resolve
-from kerasnmt.ops.cross_entropy import token_losses
+from kerasnmt.ops.cross_entropy import disagreement, token_losses
 from kerasnmt.ops.kernels import (
     ACTIVATIONS,
     Attended,
@@ -43,12 +43,25 @@ class TrainingKernels(StandardKernels):
         return x if residual is None else x + residual
 
     def summed_losses(
-        self, logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, smoothing: float
+        self,
+        logits: tf.Tensor,
+        targets: tf.Tensor,
+        weights: tf.Tensor,
+        smoothing: float,
+        consistency: float = 0.0,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The weighted sums of the smoothed and of the plain cross-entropy. Only the first has a
-        gradient."""
+        gradient.
+
+        With `consistency`, the batch's second half repeats the first, and the first sum includes
+        that multiple of the mean divergence between them.
+        """
         smoothed, plain = token_losses(logits, targets, smoothing)
-        return tf.reduce_sum(weights * smoothed), tf.reduce_sum(weights * plain)
+        total = tf.reduce_sum(weights * smoothed)
+        if consistency:
+            gaps = tf.split(weights, 2)[0] * disagreement(*tf.split(logits, 2))
+            total += consistency / 2 * tf.reduce_sum(gaps)
+        return total, tf.reduce_sum(weights * plain)
 
 
 class CompiledTrainingKernels(TrainingKernels):
@@ -123,9 +136,16 @@ class CompiledTrainingKernels(TrainingKernels):
         )
 
     def summed_losses(
-        self, logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, smoothing: float
+        self,
+        logits: tf.Tensor,
+        targets: tf.Tensor,
+        weights: tf.Tensor,
+        smoothing: float,
+        consistency: float = 0.0,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        _, smoothed, plain = self._ops.kerasnmt_training_loss(logits, targets, weights, smoothing)
+        _, smoothed, plain = self._ops.kerasnmt_training_loss(
+            logits, targets, weights, smoothing, consistency
+        )
         return smoothed, plain
 
 

@@ -160,6 +160,27 @@ def test_loss(ops, dtype, shape):
     )
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 30, 37), (2, 3, 1024)])
+def test_loss_with_consistency(ops, dtype, shape):
+    logits = normal(2 * shape[0], *shape[1:]) * 2
+    targets = np.tile(chance.integers(shape[2], size=shape[:2], dtype="int32"), (2, 1))
+    weights = tf.constant(np.tile(chance.integers(3, size=shape[:2]), (2, 1)), tf.float32)
+
+    def wanted(logits):
+        labels = tf.one_hot(targets, shape[2]) * 0.9 + 0.1 / shape[2]
+        own = tf.nn.log_softmax(logits)
+        divergence = tf.reduce_sum(tf.exp(own) * (own - tf.roll(own, shape[0], 0)), 2)
+        return tf.reduce_sum(weights * (2.5 * divergence - tf.reduce_sum(labels * own, 2)))
+
+    def found(logits):
+        kernels = kernels_for(ops, dtype)
+        return kernels.summed_losses(tf.cast(logits, dtype), targets, weights, 0.1, 5.0)[0]
+
+    np.testing.assert_allclose(found(logits), wanted(logits), 1e-5, 1e-5)
+    gradients = [with_gradients(each, logits)[1] for each in (found, wanted)]
+    np.testing.assert_allclose(*gradients, *((1e-4, 1e-4) if dtype == "float32" else (1e-2, 3e-2)))
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_bad_logit_reaches_the_loss(ops, bad):
     smoothed, _ = kernels_for(ops).summed_losses(tf.constant([[[0, bad, 1]]]), [[0]], [[1.0]], 0.0)
@@ -171,6 +192,7 @@ def test_a_bad_logit_reaches_the_loss(ops, bad):
     [
         ("loss", ([[0.0, 1]], [2], [1.0], 0.0), "outside the vocabulary"),
         ("loss", ([[0.0, 1]], [0, 0], [1.0], 0.0), "targets must have shape"),
+        ("loss", ([[0.0, 1]], [0], [1.0], 0.0, 5.0), "even number of rows"),
         ("norm", ([[0.0, 1]], [1.0], [], 0.1), "scale must have shape"),
         ("norm", (1.0, [1.0], [], 0.1), "must not be empty"),
         ("norm_grad", ([[0.0, 1]], [1.0, 1], [], [1.0], 0.1), "upstream must have shape"),

@@ -57,9 +57,9 @@ def test_consistency_is_r_drops_loss(ops):
     def loss():
         seed = tf.constant([model._dropout_seed, 0], tf.int64)
         kernels = training_kernels(ops, model.dtype_policy, seed, 0)
-        given = teacher_forced(x, model.config)
-        states = [model.decode(given.source, given.shifted.ids, kernels, True) for _ in range(2)]
-        logits = [model.embedding.logits(each, kernels) for each in states]
+        given = teacher_forced(tuple(np.concatenate([ids, ids]) for ids in x), model.config)
+        states = model.decode(given.source, given.shifted.ids, kernels, True)
+        logits = tf.split(model.embedding.logits(states, kernels), 2)
         p, q = map(tf.nn.softmax, logits)
         divergence = (keras.losses.kl_divergence(p, q) + keras.losses.kl_divergence(q, p))[y != 0]
         assert np.mean(divergence) > 0.1
