@@ -97,6 +97,8 @@ def differ(source: str, text: str) -> bool:
 
 def _unmatched(source: str, text: str) -> tuple[list[Number], list[Number]]:
     wanted, written = list(numbers_in(source)), list(numbers_in(text))
+    if not wanted and not written:
+        return [], []
     for same in (lambda a, b: a.value == b.value, _same_amount):
         for number in wanted[:]:
             if (twin := next((each for each in written if same(number, each)), None)) is not None:

@@ -1,5 +1,7 @@
 """Finds a stretch of the source that the model never looked at."""
 
+import functools
+
 import numpy as np
 import regex
 
@@ -13,6 +15,7 @@ _NEGLECTED = 0.4
 _USUAL_LETTERS = 4
 _LONG_GAP, _SHORT_GAP, _SHARE_OF_SHORT_GAP = 2.0, 1.0, 0.12
 _FEWEST_TOKENS_PER_TOKEN = 0.5
+_PIECES_REMEMBERED = 16384
 
 
 def omits(draft: Draft, strictness: float = 1.0) -> bool:
@@ -29,11 +32,7 @@ def omits(draft: Draft, strictness: float = 1.0) -> bool:
 
 def _largest_gap(tokens: list[str], attention: np.ndarray) -> tuple[float, float]:
     """The weight of the most neglected stretch of words, and of all the words."""
-    starts = [
-        index
-        for index, token in enumerate(tokens)
-        if index == 0 or token.startswith(WORD_START) or _UNSPACED.search(token)
-    ]
+    starts = [index for index, token in enumerate(tokens) if index == 0 or _starts_word(token)]
     peaks = np.maximum.reduceat(attention.max(axis=0), starts)
     sizes = list(map(_letters, tokens))
     weights = np.minimum(np.add.reduceat(sizes, starts) / _USUAL_LETTERS, 1.5)
@@ -42,9 +41,13 @@ def _largest_gap(tokens: list[str], attention: np.ndarray) -> tuple[float, float
     return float((totals - np.minimum.accumulate(totals)).max()), float(weights.sum())
 
 
+@functools.lru_cache(_PIECES_REMEMBERED)
+def _starts_word(token: str) -> bool:
+    return token.startswith(WORD_START) or bool(_UNSPACED.search(token))
+
+
+@functools.lru_cache(_PIECES_REMEMBERED)
 def _letters(token: str) -> int:
-    if token.removeprefix(WORD_START).isascii():
-        return sum(map(str.isalnum, token))
     return sum(2 if _UNSPACED.match(each) else each.isalnum() for each in token)
 
 

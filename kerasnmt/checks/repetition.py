@@ -15,8 +15,11 @@ _LONGEST_TURN = 12  # in words
 
 def loops(source: str, text: str) -> bool:
     """More turns of the same words in a row than the source has of any."""
-    stutters = _longest_stutter(text) >= _longest_stutter(source) + 8
-    return stutters or _most_repeated(text) >= _most_repeated(source) + 3
+    for measure, margin in ((_longest_stutter, 8), (_most_repeated, 3)):
+        spare = measure(text) - margin
+        if spare >= 0 and spare >= measure(source):
+            return True
+    return False
 
 
 def _longest_stutter(text: str) -> int:
@@ -30,8 +33,8 @@ def _most_repeated(text: str) -> int:
     # Scripts without spaces repeat characters.
     if len(text) > 20 * len(words):
         words = list(text)
-    most = 0
-    for turn in range(1, min(_LONGEST_TURN, len(words) // 2) + 1):
+    most, seen_before = 0, len(words) - len(set(words))
+    for turn in range(1, min(_LONGEST_TURN, len(words) // 2, seen_before) + 1):
         run = max(map(len, bytes(map(operator.eq, words, words[turn:])).split(b"\0")))
         most = max(most, run if run >= turn else 0)
     return most
@@ -43,7 +46,15 @@ def copies(source: str, text: str, strictness: float = 1.0) -> bool:
     if wanted == written:
         return len(wanted) > 1 or bool(_UNSPACED.search(source))
     one, other = ([word.lower() for word in words] for words in (wanted, written))
+
+    def too_many(in_a_row: int, in_all: int) -> bool:
+        share = in_all / max(len(wanted), _LONG_STRETCH)
+        return in_a_row * strictness >= _LONG_STRETCH or share * strictness >= _LARGE_SHARE
+
+    # Few translations share enough words to be worth matching.
+    shared = sum(map(set(other).__contains__, one))
+    if not too_many(shared, shared):
+        return False
     blocks = difflib.SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
     stretch = max(sum(map(str.islower, wanted[at : at + size])) for at, _, size in blocks)
-    share = sum(size for *_, size in blocks) / max(len(wanted), _LONG_STRETCH)
-    return stretch * strictness >= _LONG_STRETCH or share * strictness >= _LARGE_SHARE
+    return too_many(stretch, sum(size for *_, size in blocks))
