@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import kerasnmt
-from examples.multi30k import corpus_file, run, train
+from examples.multi30k import corpus_file, run
 from kerasnmt.distillation.comparison import compare
 from kerasnmt.text.lines import read_pairs
 
@@ -18,12 +18,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--data", type=Path, default=Path("build/multi30k"))
     parser.add_argument("--output", type=Path, default=Path("build/distill"))
-    parser.add_argument("--teacher", type=Path, help="by default, one is trained for 15 minutes")
+    parser.add_argument("--teacher", type=Path, help="by default, one is trained first")
     parser.add_argument("--steps", type=int, default=7000, help="of the student")
     args, flags = parser.parse_known_args()
     teacher, student = args.teacher or args.output / "teacher", args.output / "student"
     if not args.teacher:
-        train(args.data, True, teacher, 15)
+        run("train", args.data, True, teacher, "--max-steps=5000")
     run("distill", args.data, True, student, str(teacher), f"--max-steps={args.steps}", *flags)
 
     files = [corpus_file(args.data, "test_2016_flickr", side, True) for side in ("en", "de")]
