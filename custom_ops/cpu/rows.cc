@@ -139,12 +139,16 @@ void FinishRows(const FinishArgs args) {
         static_cast<const int32_t*>(args.products) + row * args.products_stride;
     ForEachVector(0, args.width, [&](auto part) HWY_ATTR {
       const auto bits = part.Load(products);
-      Vector y = hn::BitCast(d, bits);
+      const Vector bias = args.bias ? part.Load(args.bias) : hn::Zero(d);
+      Vector y;
       if (args.codings) {
         y = hn::ConvertTo(d, hn::Sub(bits, hn::Mul(zero, part.Load(args.weight_totals))));
-        y = hn::Mul(hn::Mul(y, hn::Set(d, coding.scale)), part.Load(args.weight_scales));
+        // Left to itself, the compiler fuses these for whole vectors and not for the last one.
+        y = hn::MulAdd(hn::Mul(y, hn::Set(d, coding.scale)), part.Load(args.weight_scales), bias);
+      } else {
+        y = hn::Add(hn::BitCast(d, bits), bias);
       }
-      y = Activate<kActivation>(args.bias ? hn::Add(y, part.Load(args.bias)) : y);
+      y = Activate<kActivation>(y);
       if (args.residual) y = hn::Add(y, part.Load(args.residual + row * args.stride));
       part.Store(y, args.output + row * args.stride);
     });
