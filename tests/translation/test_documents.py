@@ -124,12 +124,13 @@ def test_a_tag_that_closes_itself_keeps_the_space_after_it(translator):
 
 
 def test_a_glossary_holds_beside_placeholders(translator, ops):
-    glossary = {"dog": "Katze", "red dog": "Vogel", "sings": "trällert"}
+    # The model never writes "Kater" by itself, even when forced terms make it ramble.
+    glossary = {"dog": "Kater", "red dog": "Vogel", "sings": "trällert"}
     texts = ["green dog runs.", "red dog {x} sings.", "blue bird."]
     found = [each[0] for each in translator.hypotheses(texts, glossary=glossary, ops=ops)]
-    assert "Katze" in found[0].text
+    assert "Kater" in found[0].text
     assert all(part in found[1].text for part in ("Vogel", "{x}", "trällert"))
-    assert "Katze" not in found[1].text
+    assert "Kater" not in found[1].text
     assert found[2].text == "blau Vogel."
     assert [each.missing_terms for each in found] == [[], [], []]
 
