@@ -1,5 +1,6 @@
 """`predict`, `generate` and `export` for a model that can start a search."""
 
+import inspect
 import os
 from pathlib import Path
 from typing import Any, Self
@@ -135,12 +136,14 @@ class SearchingModel(StoredModel, FittingModel):
             raise ValueError("alignments and coverage_penalty need a translation model")
         shortlist = inputs.get("output_ids")
         runtime = inputs["runtime"] = inputs.get("runtime") or resolve(layer.settings.ops)
+        # `needed` only saves work, so a subclass's `start_decoding` may lack it.
+        saves = "needed" in inspect.signature(self.start_decoding).parameters
         initial_ids, cache, step_fn = self.start_decoding(
             ids,
             kernels or inference_kernels(runtime, self.dtype_policy),
             outputs=shortlist and shortlist.ids,
             attention=attends,
-            needed=shortlist and shortlist.own_columns(),
+            **({"needed": shortlist.own_columns()} if shortlist and saves else {}),
         )
         opening = [] if openings is None else tf.unstack(openings, axis=1)
         for given in opening:

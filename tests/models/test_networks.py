@@ -355,3 +355,16 @@ def test_short_lists_in_int8_give_a_batch_what_each_sentence_gets_alone(settings
     for row in range(9):
         alone = search(*(each[row : row + 1] for each in (sources, allowed, limits)))
         np.testing.assert_allclose(together["scores"][row], alone["scores"][0], rtol=1e-5)
+
+
+def test_a_subclass_need_not_take_the_needed_logits():
+    class Plain(kerasnmt.Transformer):
+        def start_decoding(self, ids, kernels=None, *, outputs=None, attention=False):
+            return super().start_decoding(ids, kernels, outputs=outputs, attention=attention)
+
+    usual = tiny.transformer()
+    plain = Plain.from_config(usual.get_config())
+    plain.set_weights(usual.get_weights())
+    listed = kerasnmt.OutputIds(np.tile([[2, 5, 6]], (3, 1)), 20)
+    found, wanted = (each.search(SOURCE, output_ids=listed) for each in (plain, usual))
+    np.testing.assert_allclose(found["scores"], wanted["scores"], rtol=1e-5)
