@@ -107,7 +107,7 @@ inline void Expect(bool holds, const std::string& what) {
 void CheckTopCandidates(bool quick);
 void CheckAdvanceBeams();
 void CheckAttention();
-void TimeBeamStep();
+void TimeKernels();
 
 }  // namespace kerasnmt::check
 

@@ -5,7 +5,7 @@ int main(int count, char** arguments) {
   using namespace kerasnmt::check;
   const std::string mode = count > 1 ? arguments[1] : "";
   if (mode == "--time") {
-    TimeBeamStep();
+    TimeKernels();
     return 0;
   }
   CheckTopCandidates(mode == "--quick");
