@@ -2,29 +2,23 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
+#include <string_view>
 #include <vector>
 
-#define BFLOAT_TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512dq,avx512bf16")))
+#include "custom_ops/cpu/training_panels.h"
+
+#define TILE_TARGET __attribute__((target("amx-tile,amx-bf16")))
 
 namespace kerasnmt::cpu::training {
 namespace {
 
-// The instruction multiplies pairs of neighbours along the summed dimension, the depth.
-using Pair = uint32_t;
-// Rows of the left operand and columns of the right one go in panels of this many lines.
-constexpr int64_t kPanel = 64;
 constexpr int64_t kDepthBlock = 128;  // pairs
-
-// An operand: lines that are each `depth` long.
-template <typename T>
-struct Lines {
-  const T* data;
-  int64_t count, depth;
-  bool interleaved;  // stored [depth, count] rather than [count, depth]
-};
 
 struct Result {
   Activations matrix;  // [left lines, right lines]
@@ -47,82 +41,102 @@ T* Scratch(Purpose purpose, int64_t count) {
   return reinterpret_cast<T*>(kept[purpose].data());
 }
 
-inline __mmask32 First(int64_t count) {
-  return count >= 32 ? ~0U : (1U << std::max<int64_t>(count, 0)) - 1;
-}
+// Two panels, and where the sums of their products go, [kPanel, kPanel].
+struct Panels {
+  const Pair *left, *right;
+  int64_t rows, pairs;
+  const float* bias;
+  float* sums;
+};
 
-// Up to 32 values as bfloat16, then zeros.
-BFLOAT_TARGET inline __m512i Load32(const Bfloat* from, int64_t count) {
-  return _mm512_maskz_loadu_epi16(First(count), from);
-}
-
-BFLOAT_TARGET inline __m512i Load32(const float* from, int64_t count) {
-  const __mmask32 mask = First(count);
-  return (__m512i)_mm512_cvtne2ps_pbh(_mm512_maskz_loadu_ps(mask >> 16, from + 16),
-                                      _mm512_maskz_loadu_ps(mask, from));
-}
-
-// Writes the panel that begins at line `first` as [pairs, kPanel].
-template <typename T>
-BFLOAT_TARGET void PackInterleaved(const Lines<T>& lines, int64_t first, Pair* panel) {
-  // Word i of the low half comes from element i / 2 of the even or the odd row.
-  const __m512i low = _mm512_add_epi32(
-      _mm512_mullo_epi32(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
-                         _mm512_set1_epi32(0x10001)),
-      _mm512_set1_epi32(32 << 16));
-  const __m512i high = _mm512_add_epi16(low, _mm512_set1_epi16(16));
-  for (int64_t k = 0; k < lines.depth; k += 2, panel += kPanel) {
-    for (int64_t i = 0; i < kPanel; i += 32) {
-      const T* from = lines.data + k * lines.count + first + i;
-      __builtin_prefetch(from + 16 * lines.count);
-      __builtin_prefetch(from + 17 * lines.count);
-      const int64_t left = lines.count - first - i;
-      const __m512i even = Load32(from, left);
-      const __m512i odd = Load32(from + lines.count, k + 1 < lines.depth ? left : 0);
-      _mm512_store_si512(panel + i, _mm512_permutex2var_epi16(even, low, odd));
-      _mm512_store_si512(panel + i + 16, _mm512_permutex2var_epi16(even, high, odd));
+BFLOAT_TARGET void MultiplyVectors(const Panels& panels) {
+  const int64_t pairs = panels.pairs;
+  for (int64_t begin = 0; begin == 0 || begin < pairs; begin += kDepthBlock) {
+    for (int64_t row = 0; row < panels.rows; row += 4) {
+      float* sums = panels.sums + row * kPanel;
+      __m512 totals[4][4];
+      for (int i = 0; i < 4; ++i) {
+        const float* from = begin ? sums + i * kPanel : panels.bias;
+        for (int j = 0; j < 4; ++j) totals[i][j] = _mm512_load_ps(from + 16 * j);
+      }
+      const Pair* left = panels.left + row / 16 * 16 * pairs + row % 16 * 16;
+      for (int64_t square = begin; square < std::min(begin + kDepthBlock, pairs); square += 16) {
+        const Pair *lines = left + 16 * square, *right = panels.right + 16 * square;
+#pragma GCC unroll 1
+        for (int k = 0; k < 16; ++k, ++lines, right += 16) {
+          __m512bh columns[4];
+          for (int j = 0; j < 4; ++j) {
+            columns[j] = (__m512bh)_mm512_load_si512(right + 16 * pairs * j);
+          }
+          for (int i = 0; i < 4; ++i) {
+            const __m512bh pair = (__m512bh)_mm512_set1_epi32(lines[16 * i]);
+            for (int j = 0; j < 4; ++j) {
+              totals[i][j] = _mm512_dpbf16_ps(totals[i][j], pair, columns[j]);
+            }
+          }
+        }
+      }
+      for (int i = 0; i < 4; ++i) {
+        for (int j = 0; j < 4; ++j) _mm512_store_ps(sums + i * kPanel + 16 * j, totals[i][j]);
+      }
     }
   }
 }
 
-// Writes the panel that begins at line `first`, with these strides between lines and pairs.
-template <typename T>
-BFLOAT_TARGET void PackContiguous(const Lines<T>& lines, int64_t first, Pair* panel,
-                                  int64_t line_stride, int64_t pair_stride) {
-  alignas(64) Pair pairs[16];
-  for (int64_t line = 0; line < kPanel; ++line) {
-    const T* from = lines.data + (first + line) * lines.depth;
-    for (int64_t k = 0; k < lines.depth; k += 32) {
-      const __m512i values = Load32(from + k, first + line < lines.count ? lines.depth - k : 0);
-      Pair* to = panel + line * line_stride + k / 2 * pair_stride;
-      _mm512_store_si512(pair_stride == 1 ? to : pairs, values);
-      for (int i = 0; pair_stride != 1 && i < 16; ++i) to[i * pair_stride] = pairs[i];
+// Linux lets a process use AMX once it has asked, and refuses where the CPU has none.
+bool HasTiles() {
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  static const bool has = !std::getenv("KERASNMT_MAX_ISA") &&
+                          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return has;
+}
+
+// Makes each of AMX's eight registers a square, for as long as it lives.
+struct Tiles {
+  TILE_TARGET Tiles() {
+    static constexpr struct alignas(64) {
+      uint8_t palette[16] = {1};
+      uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
+      uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+    } kShapes;
+    _tile_loadconfig(&kShapes);
+  }
+  TILE_TARGET ~Tiles() { _tile_release(); }
+};
+
+TILE_TARGET void MultiplyTiles(const Panels& panels) {
+  // GCC does not know that a tile's load reads memory.
+  asm volatile("" : : "r"(&panels) : "memory");
+  constexpr int64_t kRowBytes = kPanel * sizeof(float);
+  const int64_t next = 16 * panels.pairs;
+  for (int64_t row = 0; row < panels.rows; row += 32) {
+    for (int64_t column = 0; column < kPanel; column += 32) {
+      _tile_loadd(0, panels.bias + column, 0);
+      _tile_loadd(1, panels.bias + column + 16, 0);
+      _tile_loadd(2, panels.bias + column, 0);
+      _tile_loadd(3, panels.bias + column + 16, 0);
+      const Pair* left = panels.left + row * panels.pairs;
+      const Pair* right = panels.right + column * panels.pairs;
+      for (int64_t k = 0; k < next; k += 256) {
+        _tile_loadd(4, left + k, 64);
+        _tile_loadd(6, right + k, 64);
+        _tile_dpbf16ps(0, 4, 6);
+        _tile_loadd(7, right + next + k, 64);
+        _tile_dpbf16ps(1, 4, 7);
+        _tile_loadd(5, left + next + k, 64);
+        _tile_dpbf16ps(2, 5, 6);
+        _tile_dpbf16ps(3, 5, 7);
+      }
+      float* sums = panels.sums + row * kPanel + column;
+      _tile_stored(0, sums, kRowBytes);
+      _tile_stored(1, sums + 16, kRowBytes);
+      _tile_stored(2, sums + 16 * kPanel, kRowBytes);
+      _tile_stored(3, sums + 16 * kPanel + 16, kRowBytes);
     }
   }
 }
 
-// Adds four lines times a panel to `sums`, [4, kPanel].
-BFLOAT_TARGET inline void AddProducts(const Pair* left, int64_t line_stride, int64_t pair_stride,
-                                      const Pair* right, int64_t pairs, const float* from,
-                                      int64_t from_stride, float* sums) {
-  __m512 totals[4][4];
-  for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j < 4; ++j) totals[i][j] = _mm512_load_ps(from + i * from_stride + 16 * j);
-  }
-  for (int64_t k = 0; k < pairs; ++k, left += pair_stride, right += kPanel) {
-    __m512bh columns[4];
-    for (int j = 0; j < 4; ++j) columns[j] = (__m512bh)_mm512_load_si512(right + 16 * j);
-    for (int i = 0; i < 4; ++i) {
-      const __m512bh pair = (__m512bh)_mm512_set1_epi32(left[i * line_stride]);
-      for (int j = 0; j < 4; ++j) totals[i][j] = _mm512_dpbf16_ps(totals[i][j], pair, columns[j]);
-    }
-  }
-  for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j < 4; ++j) _mm512_store_ps(sums + i * kPanel + 16 * j, totals[i][j]);
-  }
-}
-
-BFLOAT_TARGET inline void WriteSums(const float* sums, int64_t count, const Result& result,
+BFLOAT_TARGET inline void WriteSums(const float* sums, int64_t count, const Result result,
                                     int64_t start) {
   for (int64_t i = 0; i < count; i += 32) {
     __m512 low = _mm512_load_ps(sums + i), high = _mm512_load_ps(sums + i + 16);
@@ -143,34 +157,23 @@ BFLOAT_TARGET inline void WriteSums(const float* sums, int64_t count, const Resu
   }
 }
 
-// Pairs in a packed line: whole vectors.
-int64_t PackedPairs(int64_t depth) { return Blocks(depth, 32) * 16; }
-
 // The result's rows from `row`, in the columns of panels `begin` to `end`.
 BFLOAT_TARGET void MultiplyPanel(const Lines<Bfloat>& left, int64_t row, const Pair* right,
                                  int64_t columns, int64_t begin, int64_t end,
                                  const Result& result) {
-  const int64_t pairs = Blocks(left.depth, 2), room = PackedPairs(left.depth);
-  const int64_t line_stride = left.interleaved ? 1 : room;
-  const int64_t pair_stride = left.interleaved ? kPanel : 1;
-  Pair* packed = Scratch<Pair>(kLeft, room * kPanel);
-  left.interleaved ? PackInterleaved(left, row, packed)
-                   : PackContiguous(left, row, packed, line_stride, pair_stride);
-  const int64_t rows = std::min(kPanel, left.count - row);
+  const int64_t pairs = PackedPairs(left.depth), rows = std::min(kPanel, left.count - row);
+  Pair* packed = Scratch<Pair>(kLeft, pairs * kPanel);
+  Pack(left, row, Side::kLeft, packed);
+  std::optional<Tiles> tiles;
+  if (HasTiles()) tiles.emplace();
   alignas(64) float sums[kPanel * kPanel], bias[kPanel] = {};
-  for (int64_t panel = begin; panel < end; ++panel) {
-    const int64_t column = panel * kPanel, count = std::min(kPanel, columns - column);
+  for (int64_t column = begin * kPanel; column < end * kPanel; column += kPanel) {
+    const int64_t count = std::min(kPanel, columns - column);
     if (result.bias) std::copy_n(result.bias + column, count, bias);
-    for (int64_t k = 0; k == 0 || k < pairs; k += kDepthBlock) {
-      for (int64_t i = 0; i < rows; i += 4) {
-        float* tile = sums + i * kPanel;
-        AddProducts(packed + i * line_stride + k * pair_stride, line_stride, pair_stride,
-                    right + (panel * room + k) * kPanel, std::min(kDepthBlock, pairs - k),
-                    k ? tile : bias, k ? kPanel : 0, tile);
-        for (int64_t j = i; k + kDepthBlock >= pairs && j < std::min(i + 4, rows); ++j) {
-          WriteSums(sums + j * kPanel, count, result, (row + j) * columns + column);
-        }
-      }
+    const Panels panels{packed, right + column * pairs, rows, pairs, bias, sums};
+    tiles ? MultiplyTiles(panels) : MultiplyVectors(panels);
+    for (int64_t i = 0; i < rows; ++i) {
+      WriteSums(sums + i * kPanel, count, result, (row + i) * columns + column);
     }
   }
 }
@@ -182,9 +185,7 @@ void Multiply(const Workers& workers, const Lines<Bfloat>& left, const Lines<T>&
   const int64_t panels = Blocks(right.count, kPanel), size = PackedPairs(right.depth) * kPanel;
   Pair* packed = Scratch<Pair>(kRight, panels * size);
   workers.ParallelFor(panels, size / 4, [&](int64_t panel) {
-    Pair* to = packed + panel * size;
-    right.interleaved ? PackInterleaved(right, panel * kPanel, to)
-                      : PackContiguous(right, panel * kPanel, to, 1, kPanel);
+    Pack(right, panel * kPanel, Side::kRight, packed + panel * size);
   });
   // A weight gradient has few rows, so its columns are shared out too.
   const int64_t blocks = Blocks(left.count, kPanel);
@@ -213,8 +214,10 @@ BFLOAT_TARGET void SumRows(const Bfloat* rows, int64_t count, int64_t width,
 }  // namespace
 
 bool HasBfloatProducts() {
+  static const char* cap = std::getenv("KERASNMT_MAX_ISA");
   static const bool has = __builtin_cpu_supports("avx512bf16") &&
-                          __builtin_cpu_supports("avx512bw") && !std::getenv("KERASNMT_MAX_ISA");
+                          __builtin_cpu_supports("avx512bw") &&
+                          (!cap || std::string_view(cap) == "avx512");
   return has;
 }
 

@@ -1,6 +1,7 @@
-// A dense layer in bfloat16 over float32 weights, and its gradients, for CPUs with AVX-512 BF16.
-// Batches by token count have a new shape at almost every step, for which oneDNN would generate
-// new code. These kernels take any shape, and round the weights while they pack them.
+// A dense layer in bfloat16 over float32 weights, and its gradients, for CPUs with AVX-512 BF16,
+// and on AMX where they have it. Batches by token count have a new shape at almost every step, for
+// which oneDNN would generate new code. These kernels take any shape, and round the weights while
+// they pack them.
 #ifndef KERASNMT_CUSTOM_OPS_CPU_TRAINING_DENSE_H_
 #define KERASNMT_CUSTOM_OPS_CPU_TRAINING_DENSE_H_
 

@@ -1,5 +1,9 @@
 """The training kernels against float32 automatic differentiation of the plain network."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -70,6 +74,17 @@ def test_dense(sizes, activation, transposed):
 
     kernel = normal(outputs, inputs) if transposed else normal(inputs, outputs)
     assert_same(dense, "bfloat16", normal(1, rows, inputs), kernel, normal(outputs))
+
+
+def test_dense_without_amx():
+    if not has_bfloat16_products():
+        pytest.skip("this CPU lacks AVX-512 BF16")
+    output = subprocess.check_output(
+        [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_dense"],
+        env={**os.environ, "KERASNMT_MAX_ISA": "avx512"},
+        text=True,
+    )
+    assert "skipped" not in output
 
 
 @pytest.mark.parametrize("centred", [False, True])
