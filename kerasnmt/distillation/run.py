@@ -96,7 +96,7 @@ def _translate(text: SourceText, teacher: Teacher, folder: DistillationFolder) -
                 logged = time.monotonic()
     if not kept:
         raise ValueError("every line is too long, or has no whole translation from the teacher")
-    line = "Kept %s translations; left out: %s too long, cut, looping or with an unknown token"
+    line = "Kept %s translations; left out: %s too long, or with no sound translation"
     _logger.info(line, f"{kept:,}", f"{done - kept:,}")
     return [
         folder.text_file(field, (getattr(each, field) for _, part in parts() for each in part))

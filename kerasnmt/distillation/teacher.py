@@ -16,7 +16,10 @@ from kerasnmt.translation.hypothesis import Hypothesis
 from kerasnmt.translation.jobs import around_refusals
 from kerasnmt.translator import Translator
 
-_BROKEN = {flags.NO_TRANSLATION, flags.EMPTY, flags.CUT, flags.LOOP, flags.UNKNOWN_TOKEN}
+_BROKEN = {
+    *(flags.NO_TRANSLATION, flags.EMPTY, flags.CUT, flags.LOOP, flags.UNKNOWN_TOKEN),
+    *(flags.NUMBER, flags.CURRENCY),
+}
 _NOT_ONE_LINE = re.compile("[\n\r\0]")
 
 

@@ -170,8 +170,9 @@ def test_a_target_goes_with_its_source(flags, wanted):
 
 
 def test_the_sound_hypothesis_nearest_the_reference_is_chosen():
-    flagged = {"Der Hund läuft": ["cut"], "Ein Tier rennt.": [], "Der Hund rennt.": ["number"]}
-    flagged |= {"Der Hund\nläuft.": []}
+    flagged = {"Der Hund läuft": ["cut"], "Ein Tier rennt.": [], "Der Hund rennt.": ["copy"]}
+    flagged |= {"Der Hund\nläuft.": [], "Der Hund läuft. 2000": ["number"]}
+    flagged |= {"Der Hund läuft. $": ["currency"]}
     found = [kerasnmt.Hypothesis(text, 0, True, 1, flags=flags) for text, flags in flagged.items()]
     assert choose(found, "Der Hund läuft.") == "Der Hund rennt."
     assert choose(found) == "Ein Tier rennt."
