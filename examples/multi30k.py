@@ -11,6 +11,7 @@ import argparse
 import gzip
 import urllib.request
 from pathlib import Path
+from typing import Any
 
 from sacrebleu.metrics import BLEU
 
@@ -50,12 +51,12 @@ def run(name: str, folder: Path, raw: bool, output: Path, *arguments: str) -> No
 
 
 def bleu(
-    translator: kerasnmt.Translator, folder: Path, part: str, raw: bool, alpha: float
+    translator: kerasnmt.Translator, folder: Path, part: str, raw: bool, alpha: float, **search: Any
 ) -> float:
     sources, references = (
         list(read_lines(corpus_file(folder, part, language, raw))) for language in ("en", "de")
     )
-    found = translator.translate(sources, beam_size=5, alpha=alpha, placeholders=False)
+    found = translator.translate(sources, beam_size=5, alpha=alpha, placeholders=False, **search)
     metric = BLEU() if raw else BLEU(tokenize="none", force=True)
     return metric.corpus_score(found, [references]).score
 
