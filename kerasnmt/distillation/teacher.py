@@ -17,8 +17,13 @@ from kerasnmt.translation.jobs import around_refusals
 from kerasnmt.translator import Translator
 
 _BROKEN = {
-    *(flags.NO_TRANSLATION, flags.EMPTY, flags.CUT, flags.LOOP, flags.UNKNOWN_TOKEN),
-    *(flags.NUMBER, flags.CURRENCY),
+    flags.NO_TRANSLATION,
+    flags.EMPTY,
+    flags.CUT,
+    flags.LOOP,
+    flags.UNKNOWN_TOKEN,
+    flags.NUMBER,
+    flags.CURRENCY,
 }
 _NOT_ONE_LINE = re.compile("[\n\r\0]")
 
