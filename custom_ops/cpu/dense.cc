@@ -104,12 +104,13 @@ void PackedWeights::Apply(const Workers& workers, const DenseArgs& args) const {
 }
 
 void PackedWeights::ApplyPass(const Workers& workers, const DenseArgs& args) const {
-  const int64_t row_bytes = inputs_ * ElementBytes(precision_), width = gemm_->width();
+  const int64_t row_bytes = gemm_->row_bytes(), width = gemm_->width();
   thread_local Buffer input_buffer;
   std::byte* const input = input_buffer.AtLeast((args.rows + Gemm::kSpareRows) * row_bytes);
   RowCoding codings[kPassRows];
   for (int64_t row = 0; row < args.rows; ++row) {
     codings[row] = Convert(args.input + row * inputs_, input + row * row_bytes);
+    gemm_->ListNonzeros(input + row * row_bytes);
   }
   std::memset(input + args.rows * row_bytes, 0, Gemm::kSpareRows * row_bytes);
 
@@ -126,7 +127,7 @@ void PackedWeights::ApplyPass(const Workers& workers, const DenseArgs& args) con
                          args.residual,
                          args.output};
   const int64_t tile_rows = DivideUp(args.rows, DivideUp(args.rows, Gemm::kMaxRows));
-  const int64_t cost = std::max(args.rows, kRowsToHideMemory) * width * row_bytes / 64;
+  const int64_t cost = std::max(args.rows, kRowsToHideMemory) * panel_bytes_ / 64;
   workers.ParallelFor(panels_, cost, [&](int64_t panel) {
     const int64_t first = panel * width, used = std::min(width, outputs_ - first);
     for (int64_t row = 0; row < args.rows; row += tile_rows) {

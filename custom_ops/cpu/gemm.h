@@ -27,6 +27,11 @@ class Gemm {
 
   virtual int64_t width() const = 0;
   virtual int64_t packed_bytes() const = 0;
+  // From one row of input to the next. What follows a row's values is for `ListNonzeros`.
+  virtual int64_t row_bytes() const = 0;
+
+  // Prepares a row of input, once for all panels, so that `Multiply` can skip its zeros.
+  virtual void ListNonzeros(std::byte* row) const {}
 
   // `weights` is [width, depth].
   virtual void Pack(const std::byte* weights, std::byte* packed) const = 0;

@@ -19,6 +19,21 @@ namespace kerasnmt::cpu::HWY_NAMESPACE {
 // [words, kStrip], and a tile's sums, `Sums::kRows` by kStrip, stay in registers.
 constexpr int64_t kPanel = 64, kWordBytes = 4, kLine = 64;
 constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kStrip = kVectors * kLanes;
+constexpr int64_t kWordOfStrip = kStrip * kWordBytes;
+
+// A row of input is its words, and then a list of those that are not zero.
+struct RowLayout {
+  explicit RowLayout(int64_t words)
+      : words(words),
+        count(hwy::RoundUpTo(words, kLanes)),
+        places(count + 1),
+        values(places + words + kLanes),
+        bytes(hwy::RoundUpTo((values + words + kLanes) * kWordBytes, kLine)) {}
+
+  int64_t words;
+  int64_t count, places, values;  // The words at which the parts of the list begin.
+  int64_t bytes;
+};
 
 struct Tile {
   const std::byte* input;
@@ -30,7 +45,6 @@ struct Tile {
   bool adds;       // to the products that are there
 };
 
-// A row's last word may reach into the next row. The weights for those codes are zero.
 template <typename Sums, int kRows, int kLinesAhead>
 HWY_NOINLINE void MultiplyTile(const Tile tile) {
   using Word = typename Sums::Word;
@@ -85,14 +99,44 @@ HWY_INLINE void MultiplyRows(int64_t rows, Tile tile) {
   }
 }
 
+// One row, by its listed words alone. The sums are those of `MultiplyTile`, in the same order.
 template <typename Sums>
-void MultiplyStrips(int64_t row_bytes, const std::byte* input, const std::byte* packed,
+HWY_INLINE void MultiplySparseRow(const RowLayout& layout, const Tile& tile) {
+  using Word = typename Sums::Word;
+  const Words<Word> d;
+  const auto* row = reinterpret_cast<const int32_t*>(tile.input);
+  const int64_t count = row[layout.count];
+  // Memory is fastest when it is read in order. So the rows fetch all of the next strip, unless
+  // together they use less than half of it.
+  const int64_t step = tile.words * tile.upcoming_step / std::max<int64_t>(count, 1);
+  const bool in_order = step <= 2 * kWordOfStrip;
+  Sums sums[kVectors];
+  for (auto& sum : sums) sum.Clear();
+  for (int64_t i = 0; i < count; ++i) {
+    const std::byte* strip = tile.weights + row[layout.places + i] * kWordOfStrip;
+    const std::byte* next = in_order ? tile.upcoming + i * step : strip + tile.words * kWordOfStrip;
+    for (int64_t at = 0; at < kWordOfStrip; at += kLine) {
+      __builtin_prefetch(next + at, 0, 2);
+      if (in_order && step > kWordOfStrip) __builtin_prefetch(next + kWordOfStrip + at, 0, 2);
+    }
+    const auto repeated = hn::Set(d, hwy::BitCastScalar<Word>(row[layout.values + i]));
+    for (int v = 0; v < kVectors; ++v) {
+      sums[v].Add(repeated, hn::Load(d, reinterpret_cast<const Word*>(strip) + v * kLanes));
+    }
+  }
+  for (int v = 0; v < kVectors; ++v) {
+    hn::Store(sums[v].Total(), d, static_cast<Word*>(tile.products) + v * kLanes);
+  }
+}
+
+template <typename Sums, bool kSparse = false>
+void MultiplyStrips(const RowLayout layout, const std::byte* input, const std::byte* packed,
                     const FinishArgs& finish) {
-  constexpr int64_t kWordOfStrip = kStrip * kWordBytes, kNear = 2048;
+  constexpr int64_t kRows = kSparse ? 1 : Sums::kRows, kNear = 2048;
   // Narrow tiles are finished several at a time, or the call would cost as much as the work.
   constexpr int64_t kHeldRows = 6 * kPanel / kStrip;
-  const int64_t words = hwy::DivCeil(row_bytes, kWordBytes), strip_bytes = words * kWordOfStrip;
-  const int64_t tiles = hwy::DivCeil(finish.rows, Sums::kRows);
+  const int64_t words = layout.words, strip_bytes = words * kWordOfStrip;
+  const int64_t tiles = hwy::DivCeil(finish.rows, kRows);
   const int64_t step = hwy::DivCeil(kWordOfStrip, tiles);
   const int64_t fewest = finish.rows / tiles, shorter = tiles - finish.rows % tiles;
   HWY_ALIGN typename Sums::Word products[kHeldRows * kStrip];
@@ -106,10 +150,11 @@ void MultiplyStrips(int64_t row_bytes, const std::byte* input, const std::byte* 
           __builtin_prefetch(finish.output + r * finish.stride + column + at, 1);
         }
       }
-      MultiplyRows<Sums>(rows, {input + row * row_bytes, row_bytes, words, packed, upcoming, step,
-                                products + held * kStrip, false});
+      const Tile tile{input + row * layout.bytes, layout.bytes, words, packed, upcoming, step,
+                      products + held * kStrip,   false};
+      kSparse ? MultiplySparseRow<Sums>(layout, tile) : MultiplyRows<Sums>(rows, tile);
       row += rows, held += rows;
-      if (held + Sums::kRows <= kHeldRows && row < finish.rows) continue;
+      if (held + kRows <= kHeldRows && row < finish.rows) continue;
       const int64_t width = std::min(kStrip, finish.width - column);
       FinishArgs part = finish.Part(row - held, held, column, width);
       part.products = products, part.products_stride = kStrip;
@@ -123,44 +168,74 @@ class Products final : public Gemm {
  public:
   Products(Precision precision, int64_t depth)
       : integers_(precision == Precision::kInt8),
-        row_bytes_(depth * ElementBytes(precision)),
-        words_(hwy::DivCeil(row_bytes_, kWordBytes)) {}
+        depth_bytes_(depth * ElementBytes(precision)),
+        layout_(hwy::DivCeil(depth_bytes_, kWordBytes)) {}
 
   int64_t width() const override { return kPanel; }
-  int64_t packed_bytes() const override { return kPanel * words_ * kWordBytes; }
+  int64_t packed_bytes() const override { return kPanel * layout_.words * kWordBytes; }
+  int64_t row_bytes() const override { return layout_.bytes; }
 
   void Pack(const std::byte* weights, std::byte* packed) const override {
-    const int64_t whole = row_bytes_ / kWordBytes, rest = row_bytes_ % kWordBytes;
+    const int64_t whole = depth_bytes_ / kWordBytes, rest = depth_bytes_ % kWordBytes;
     const Words<int32_t> d;
-    const auto columns = hn::Mul(hn::Iota(d, 0), hn::Set(d, row_bytes_));
+    const auto columns = hn::Mul(hn::Iota(d, 0), hn::Set(d, depth_bytes_));
     auto* to = reinterpret_cast<int32_t*>(packed);
     for (int64_t first = 0; first < kPanel; first += kStrip) {
-      const std::byte* from = weights + first * row_bytes_;
+      const std::byte* from = weights + first * depth_bytes_;
       for (int64_t word = 0; word < whole; ++word, from += kWordBytes) {
         for (int64_t j = 0; j < kStrip; j += kLanes, to += kLanes) {
-          const auto* base = reinterpret_cast<const int32_t*>(from + j * row_bytes_);
+          const auto* base = reinterpret_cast<const int32_t*>(from + j * depth_bytes_);
           hn::Store(hn::GatherOffset(d, base, columns), d, to);
         }
       }
       for (int64_t j = 0; j < kStrip && rest; ++j, ++to) {
         *to = 0;
-        std::memcpy(to, from + j * row_bytes_, rest);
+        std::memcpy(to, from + j * depth_bytes_, rest);
       }
     }
   }
 
+  void ListNonzeros(std::byte* bytes) const override {
+    std::fill(bytes + depth_bytes_, bytes + layout_.count * kWordBytes, std::byte{0});
+    const Words<int32_t> d;
+    auto* row = reinterpret_cast<int32_t*>(bytes);
+    int32_t count = 0;
+    for (int64_t word = 0; word < layout_.words; word += kLanes) {
+      const auto values = hn::Load(d, row + word);
+      const auto used = hn::Ne(values, hn::Zero(d));
+      hn::CompressStore(values, used, d, row + layout_.values + count);
+      count += hn::CompressStore(hn::Iota(d, word), used, d, row + layout_.places + count);
+    }
+    row[layout_.count] = count;
+  }
+
   void Multiply(const std::byte* input, const std::byte* packed,
                 const FinishArgs& finish) const override {
-    if (!integers_) return MultiplyStrips<FloatSums>(row_bytes_, input, packed, finish);
-    if constexpr (kLanes < 16) {
-      if (FewMultipliers()) return MultiplyStrips<SplitSums>(row_bytes_, input, packed, finish);
+    if (IsSparse(input, finish.rows)) {
+      return integers_ ? MultiplyStrips<WideSums, true>(layout_, input, packed, finish)
+                       : MultiplyStrips<FloatSums, true>(layout_, input, packed, finish);
     }
-    MultiplyStrips<WideSums>(row_bytes_, input, packed, finish);
+    if (!integers_) return MultiplyStrips<FloatSums>(layout_, input, packed, finish);
+    if constexpr (kLanes < 16) {
+      if (FewMultipliers()) return MultiplyStrips<SplitSums>(layout_, input, packed, finish);
+    }
+    MultiplyStrips<WideSums>(layout_, input, packed, finish);
   }
 
  private:
+  // Whether skipping the zeros makes up for sharing no weights between rows. It does after a
+  // trained ReLU, which lets about one input in twenty through.
+  bool IsSparse(const std::byte* input, int64_t rows) const {
+    int64_t used = 0;
+    for (int64_t row = 0; row < rows; ++row, input += layout_.bytes) {
+      used += reinterpret_cast<const int32_t*>(input)[layout_.count];
+    }
+    return used * (integers_ ? 4 : 6) < rows * layout_.words;
+  }
+
   bool integers_;
-  int64_t row_bytes_, words_;
+  int64_t depth_bytes_;
+  RowLayout layout_;
 };
 
 Gemm* NewProducts(Precision precision, int64_t depth) { return new Products(precision, depth); }

@@ -55,7 +55,10 @@ constexpr int64_t kRowStep = Gemm::kSpareRows, kWidthStep = 64, kMaxWidth = 256;
 class Products final : public Gemm {
  public:
   Products(Precision precision, int64_t depth, int64_t width)
-      : integers_(precision == Precision::kInt8), depth_(depth), width_(width) {
+      : integers_(precision == Precision::kInt8),
+        depth_(depth),
+        width_(width),
+        row_bytes_(depth * ElementBytes(precision)) {
     const Type type = integers_                           ? Type::s8
                       : precision == Precision::kBfloat16 ? Type::bf16
                                                           : Type::f32;
@@ -67,6 +70,7 @@ class Products final : public Gemm {
 
   bool is_reference() const { return is_reference_; }
   int64_t width() const override { return width_; }
+  int64_t row_bytes() const override { return row_bytes_; }
   int64_t packed_bytes() const override { return packed_.get_size(); }
 
   void Pack(const std::byte* weights, std::byte* packed) const override {
@@ -126,7 +130,7 @@ class Products final : public Gemm {
   }
 
   bool integers_, is_reference_;
-  int64_t depth_, width_;
+  int64_t depth_, width_, row_bytes_;
   Layout packed_;
   mutable std::array<Compiled, kMaxRows / kRowStep + 1> compiled_;
 };

@@ -70,6 +70,19 @@ def test_int8_sums_are_exact_at_any_depth(rows, inputs):
     np.testing.assert_array_equal(found[0], (x @ codes.T).astype("float32"))
 
 
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize(("rows", "inputs"), [(1, 150), (3, 2048), (40, 333), (130, 64)])
+def test_skipping_zeros_changes_no_bit(precision, rows, inputs):
+    """Among rows that are full, the zeros of the others are multiplied like any number."""
+    sparse = np.maximum(normal(1, rows, inputs) - 1.9, 0)
+    sparse[0, 0, -1], sparse[0, 1:2] = 1, 0
+    weights, kernels = DenseWeights(normal(inputs, 70), normal(70)), CompiledKernels(precision)
+    mixed = np.stack([sparse, normal(*sparse.shape)], axis=2).reshape(1, -1, inputs)
+    found = kernels.dense(sparse, weights)
+    np.testing.assert_array_equal(found, kernels.dense(mixed, weights)[:, ::2])
+    np.testing.assert_allclose(found, sparse @ weights.kernel + weights.bias, atol=0.3)
+
+
 def listed_weights(lists, inputs=8, biased=True):
     rounded = Int8Weights.of(normal(500, inputs), transposed=True)
     outputs = tf.constant(chance.permutation(500)[:400], tf.int32)
