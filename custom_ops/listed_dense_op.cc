@@ -70,6 +70,12 @@ class ListedDenseOp : public tf::OpKernel {
     if (!std::is_sorted(args->splits, args->splits + splits.NumElements())) {
       return Invalid("splits must not fall");
     }
+    for (const int32_t* split = args->splits + 1; split < args->splits + splits.NumElements();
+         ++split) {
+      if (!std::is_sorted(args->columns + split[-1], args->columns + split[0])) {
+        return Invalid("the columns of a list must not fall");
+      }
+    }
     return AllocateOutput(ctx, 0, {rows, 1, width}, &args->output);
   }
 };

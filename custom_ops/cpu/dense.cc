@@ -108,10 +108,10 @@ void PackedWeights::ApplyPass(const Workers& workers, const DenseArgs& args) con
   thread_local Buffer input_buffer;
   std::byte* const input = input_buffer.AtLeast((args.rows + Gemm::kSpareRows) * row_bytes);
   RowCoding codings[kPassRows];
-  for (int64_t row = 0; row < args.rows; ++row) {
+  workers.ParallelFor(args.rows, inputs_ / 2, [&](int64_t row) {
     codings[row] = Convert(args.input + row * inputs_, input + row * row_bytes);
     gemm_->ListNonzeros(input + row * row_bytes);
-  }
+  });
   std::memset(input + args.rows * row_bytes, 0, Gemm::kSpareRows * row_bytes);
 
   const FinishArgs whole{args.rows,

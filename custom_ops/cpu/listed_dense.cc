@@ -17,44 +17,51 @@ namespace kerasnmt::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kBlock = 64;
+// Outputs are finished a block at a time, and four of them share each load of the input.
+constexpr int64_t kBlock = 64, kQuad = 4, kLine = 64;
 
 // `upcoming` is the weights of a later call: they lie anywhere in the table.
-HWY_INLINE int32_t Dot(const int16_t* input, const int8_t* codes, const int8_t* upcoming,
-                       int64_t size) {
+HWY_INLINE void Dots(const int16_t* input, const int8_t* const* codes,
+                     const int8_t* const* upcoming, int64_t size, int32_t* products) {
   const hn::ScalableTag<int32_t> d;
   const hn::Repartition<int16_t, decltype(d)> halves;
-  const int64_t lanes = hn::Lanes(halves);
-  auto sums = hn::Zero(d);
+  const hn::Rebind<int8_t, decltype(halves)> bytes;
+  hn::Vec<decltype(d)> sums[kQuad] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   int64_t at = 0;
-  for (; at + 64 <= size; at += 64) {
-    hwy::Prefetch(upcoming + at);
-    for (int64_t i = at; i < at + 64; i += lanes) {
-      const auto narrow = hn::LoadU(hn::Rebind<int8_t, decltype(halves)>(), codes + i);
-      const auto weights = hn::PromoteTo(halves, narrow);
-      sums = hn::Add(sums, hn::WidenMulPairwiseAdd(d, hn::LoadU(halves, input + i), weights));
+  for (; at + kLine <= size; at += kLine) {
+    for (int q = 0; q < kQuad; ++q) hwy::Prefetch(upcoming[q] + at);
+    for (int64_t i = 0; i < kLine; i += hn::Lanes(halves)) {
+      const auto values = hn::LoadU(halves, input + at + i);
+      HWY_UNROLL(4)
+      for (int q = 0; q < kQuad; ++q) {
+        const auto weights = hn::PromoteTo(halves, hn::LoadU(bytes, codes[q] + at + i));
+        sums[q] = hn::Add(sums[q], hn::WidenMulPairwiseAdd(d, values, weights));
+      }
     }
   }
-  int32_t sum = hn::ReduceSum(d, sums);
-  for (; at < size; ++at) sum += input[at] * codes[at];
-  return sum;
+  HWY_UNROLL(4)
+  for (int q = 0; q < kQuad; ++q) products[q] = hn::ReduceSum(d, sums[q]);
+  for (; at < size; ++at) {
+    for (int q = 0; q < kQuad; ++q) products[q] += input[at] * codes[q][at];
+  }
 }
 
 // One row's `columns` up to `end`. `input` is its codes less their zero.
 void MultiplyListed(const ListedDenseArgs& args, const int16_t* input, float scale,
                     const int32_t* columns, const int32_t* end, float* output) {
+  constexpr int64_t kAhead = 2 * kQuad;
   const RowCoding coding{scale, 0};
-  const auto weights = [&](const int32_t* column) {
-    return args.codes + args.outputs[*column] * args.inputs;
-  };
   for (int64_t count; (count = std::min<int64_t>(kBlock, end - columns)) > 0; columns += count) {
+    const int8_t* weights[kBlock + kAhead];
     int32_t products[kBlock];
-    float scales[kBlock], bias[kBlock], finished[kBlock];
-    for (int64_t i = 0; i < count; ++i) {
-      const int32_t* later = columns + std::min<int64_t>(i + 4, end - columns - 1);
-      products[i] = Dot(input, weights(columns + i), weights(later), args.inputs);
-      scales[i] = args.scales[args.outputs[columns[i]]];
-      if (args.bias) bias[i] = args.bias[args.outputs[columns[i]]];
+    float scales[kBlock + kAhead], bias[kBlock + kAhead], finished[kBlock];
+    for (int64_t i = 0; i < int64_t(hwy::RoundUpTo(count, kQuad)) + kAhead; ++i) {
+      const int64_t id = args.outputs[columns[std::min<int64_t>(i, end - columns - 1)]];
+      weights[i] = args.codes + id * args.inputs, scales[i] = args.scales[id];
+      if (args.bias) bias[i] = args.bias[id];
+    }
+    for (int64_t i = 0; i < count; i += kQuad) {
+      Dots(input, weights + i, weights + i + kAhead, args.inputs, products + i);
     }
     // The totals are multiplied by the coding's zero, so any numbers will do.
     FinishTile({1, count, products, 0, &coding, scales, /*weight_totals=*/products,
@@ -72,22 +79,29 @@ namespace kerasnmt::cpu {
 HWY_EXPORT(MultiplyListed);
 
 void ListedDense(const Workers& workers, const ListedDenseArgs& args) {
-  if (args.rows == 0) return;
-  std::fill_n(args.output, args.rows * args.width, 0.0f);
-  // A few rows are each cut into parts, so that more threads can share them.
-  const int64_t parts = (args.rows + 7) / args.rows;
-  const int64_t listed = args.splits[args.lists[0] + 1] - args.splits[args.lists[0]];
-  workers.ParallelFor(args.rows * parts, listed / parts * args.inputs / 8, [&](int64_t task) {
-    const int64_t row = task / parts, part = task % parts;
-    std::vector<uint8_t> codes(args.inputs);
+  std::vector<uint8_t> codes(args.inputs);
+  std::vector<int16_t> inputs(args.rows * args.inputs);
+  std::vector<float> scales(args.rows);
+  for (int64_t row = 0; row < args.rows; ++row) {
     const RowCoding coding = QuantizeInput(args.input + row * args.inputs, args.inputs, &codes[0]);
-    std::vector<int16_t> input(codes.begin(), codes.end());
-    for (int16_t& code : input) code -= coding.zero;
-    const int32_t *split = args.splits + args.lists[row], *first = args.columns + split[0];
-    const int64_t count = split[1] - split[0];
-    HWY_DYNAMIC_POINTER(MultiplyListed)(
-        args, input.data(), coding.scale, first + count * part / parts,
-        first + count * (part + 1) / parts, args.output + row * args.width);
+    for (int64_t i = 0; i < args.inputs; ++i)
+      inputs[row * args.inputs + i] = codes[i] - coding.zero;
+    scales[row] = coding.scale;
+  }
+  // All rows take their turn at a band of columns, while its weights are in the cache.
+  constexpr int64_t kBandBytes = 1 << 18;
+  const int64_t band = hwy::DivCeil(kBandBytes, args.inputs);
+  workers.ParallelFor(hwy::DivCeil(args.width, band), args.rows * band, [&](int64_t task) {
+    const int64_t first = task * band, last = std::min(first + band, args.width);
+    for (int64_t row = 0; row < args.rows; ++row) {
+      const int32_t* split = args.splits + args.lists[row];
+      const int32_t *begin = args.columns + split[0], *end = args.columns + split[1];
+      float* output = args.output + row * args.width;
+      std::fill(output + first, output + last, 0.0f);
+      HWY_DYNAMIC_POINTER(MultiplyListed)(args, &inputs[row * args.inputs], scales[row],
+                                          std::lower_bound(begin, end, first),
+                                          std::lower_bound(begin, end, last), output);
+    }
   });
 }
 

@@ -13,6 +13,7 @@ from kerasnmt.engine.scoring import ended
 from kerasnmt.ops.rows import repeated, row_ids
 from kerasnmt.search.constraints import Phrases
 from kerasnmt.search.guidance import GAINS, Guides
+from kerasnmt.search.loop import when
 from kerasnmt.search.stage import SearchResult, Values
 from kerasnmt.shortlists import table as shortlists
 from kerasnmt.text_graph import amounts, cutting, normalizing, placeholders, wrapping
@@ -67,7 +68,8 @@ def _translate(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
     model, vocabulary = setup.model, setup.model.vocabulary
     masked = with_unspellable(model, Masked(batch.texts, _unpadded(batch.runs)), values)
     opening, (texts, runs), closing = placeholders.peel(masked)
-    required = _spellable(setup, batch, values)
+    no_terms = ragged(tf.zeros([0], tf.string), tf.zeros_like(texts, tf.int64))
+    required = when(tf.size(batch.required) > 0, lambda: _spellable(setup, batch, values), no_terms)
     # Without words, only a prefix or a term leaves the model anything to do.
     idle = ~tf.strings.regex_full_match(texts, HAS_WORDS) & (batch.target_prefixes == "")
     idle &= (values["carry"] | (runs.row_lengths() > 0)) & (required.row_lengths() == 0)
@@ -83,7 +85,7 @@ def _translate(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
     )
     sources = frame.sources(batch.source_prefixes + carried.texts)
     forced = frame.answers(batch.target_prefixes)
-    phrases = carried.phrases().followed_by(_as_phrases(setup, required))
+    phrases = _phrases(setup, carried, required)
     limits = _limits(setup, values, carried.texts, sources, forced, phrases)
     limits = tf.where(idle, 1, limits)
     guides = _guides(setup, batch, values, sources, carried) if batch.guides else None
@@ -179,6 +181,15 @@ def _spellable(setup: DecodingSetup, batch: Batch, values: Values) -> tf.RaggedT
     lacking = parts.matched & ~tf.strings.regex_full_match(parts.values, alphabet.spelled_in_bytes)
     carried = values["carry"] & tf.reshape(parts.count(lacking) > 0, tf.shape(phrases))
     return _unpadded(tf.where(carried, "", phrases))
+
+
+def _phrases(setup: DecodingSetup, carried: Carried, required: tf.RaggedTensor) -> Phrases:
+    """The stand-ins, and then the terms."""
+    return when(
+        tf.size(carried.ids) + tf.size(required.values) > 0,
+        lambda: carried.phrases().followed_by(_as_phrases(setup, required)),
+        Phrases.of(tf.zeros([tf.size(carried.texts), 0, 1], tf.int64)),
+    )
 
 
 def _as_phrases(setup: DecodingSetup, required: tf.RaggedTensor) -> Phrases:

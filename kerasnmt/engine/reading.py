@@ -8,6 +8,7 @@ from kerasnmt.engine.text_model import TextModel
 from kerasnmt.marks import MARK
 from kerasnmt.ops.rows import row_ids
 from kerasnmt.results import statuses
+from kerasnmt.search.loop import when
 from kerasnmt.search.stage import Values
 from kerasnmt.text_graph import normalizing, placeholders, screening
 from kerasnmt.text_graph import sentences as splitting
@@ -45,13 +46,16 @@ def read(
     values: Values,
 ) -> Reading:
     texts, status = screening.screen(texts)
-    forced = screening.tokenize_within(
-        model.tokenizer.tokenize_target,
-        screening.screen(target_prefixes),
-        values["max_source_length"],
-    )
+
+    def with_target_prefixes() -> tf.Tensor:
+        target = screening.screen(target_prefixes)
+        limit = values["max_source_length"]
+        forced = screening.tokenize_within(model.tokenizer.tokenize_target, target, limit)
+        return screening.worse(status, forced.status)
+
+    status = when(tf.reduce_any(target_prefixes != ""), with_target_prefixes, status)
     prefixes, prefix_status = screening.screen(source_prefixes)
-    status = screening.worse(screening.worse(status, forced.status), prefix_status)
+    status = screening.worse(status, prefix_status)
     target_prefixes = tf.where(screening.is_refused(status), "", target_prefixes)
     read_them = _read_sources if translates else _read_prompts
     layout, rows, problems = read_them(model, texts, prefixes, target_prefixes, values)

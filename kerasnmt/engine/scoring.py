@@ -1,6 +1,7 @@
 """Graphs that ask the model how likely a given text is, and the batch that teaches it that text."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -17,6 +18,9 @@ from kerasnmt.text_graph import screening, unknowns
 from kerasnmt.text_graph.cutting import ragged
 from kerasnmt.text_graph.screening import Screened
 from kerasnmt.tokenizers.base import Tokenizer
+
+# The network's inputs to each target token's log-probability, [batch, time].
+TokenScorer = Callable[[Any], tf.Tensor]
 
 
 class Pairs(NamedTuple):
@@ -70,11 +74,24 @@ def measure(setup: DecodingSetup, pairs: Pairs, parts: Values) -> tuple[tf.Tenso
     return status, sum(side.row_lengths() for side in sides)
 
 
-def score(setup: DecodingSetup, pairs: Pairs, parts: Values) -> Answers:
+def token_scorer(setup: DecodingSetup) -> TokenScorer:
+    """A graph that both scores and restores can wrap this in a `tf.function`, to trace it once."""
+
+    def run(inputs: Any) -> tf.Tensor:
+        with tf.device(setup.runtime.device if setup.runtime.on_gpu else None):
+            return setup.model.network.token_log_probs(inputs, setup.kernels())
+
+    return run
+
+
+def score(
+    setup: DecodingSetup, pairs: Pairs, parts: Values, run: TokenScorer | None = None
+) -> Answers:
     """Each target's summed log-probability, token count and status. A refused pair has -inf."""
     frame = Frame(setup.model.tokenizer, parts)
     (*sources, targets), status = read_pairs(setup, pairs, parts)
-    totals = _log_probs(setup, frame, *sources, ended(targets, frame.tokenizer, frame.end))
+    sides = (*sources, ended(targets, frame.tokenizer, frame.end))
+    totals = tf.reduce_sum(_log_probs(setup, frame, run, *sides)[0], 1)
     counted = tf.cast(targets.row_lengths(), tf.int32) + 1 - frame.target_opening_length
     return {
         "score": tf.where(screening.is_refused(status), -math.inf, totals),
@@ -106,16 +123,19 @@ def labelled(
     return {key: side.as_ragged() for key, side in x.items() if side}, labels.as_ragged()
 
 
-def restore_unknown(setup: DecodingSetup, pairs: Pairs, parts: Values) -> tf.Tensor:
+def restore_unknown(
+    setup: DecodingSetup, pairs: Pairs, parts: Values, run: TokenScorer | None = None
+) -> tf.Tensor:
     """The targets, with a letter for each unknown token where one can be found."""
-    model = setup.model
-    judge = _ModelJudge(setup, Frame(model.tokenizer, parts), pairs.source_prefixes + pairs.sources)
+    model, sources = setup.model, pairs.source_prefixes + pairs.sources
+    judge = _ModelJudge(setup, Frame(model.tokenizer, parts), run, sources)
     return unknowns.restore(pairs.targets, pairs.sources, model.vocabulary.missing_letters, judge)
 
 
 class _ModelJudge(NamedTuple):
     setup: DecodingSetup
     frame: Frame
+    run: TokenScorer | None
     sources: tf.Tensor  # with their prefixes; a language model's prompts
 
     def first_tokens(self, rows: tf.Tensor) -> tf.Tensor:
@@ -127,9 +147,17 @@ class _ModelJudge(NamedTuple):
             step = StepOutput.read(step_fn(openings, tf.constant(0), step.cache))
         return tf.add_n([tf.nn.softmax(logits) for logits in step.mixture.logits])
 
-    def log_probs(self, rows: tf.Tensor, beginnings: tf.Tensor) -> tf.Tensor:
-        sources = [self._ids(rows)] if self.setup.translates else []
-        return _log_probs(self.setup, self.frame, *sources, self.frame.targets(beginnings))
+    def log_probs(
+        self, rows: tf.Tensor, drafts: tf.Tensor, owners: tf.Tensor, beginnings: tf.Tensor
+    ) -> tf.Tensor:
+        sides = [self._ids(rows)] if self.setup.translates else []
+        each, given = _log_probs(
+            self.setup, self.frame, self.run, *sides, self.frame.targets(drafts)
+        )
+        ends = self.frame.answers(beginnings).row_lengths()[:, None]
+        ends += tf.gather(given + tf.zeros([tf.size(drafts), 1], tf.int64), owners)
+        within = tf.range(tf.shape(each, tf.int64)[1]) < ends
+        return tf.reduce_sum(tf.where(within, tf.gather(each, owners), 0.0), 1)
 
     def _ids(self, rows: tf.Tensor) -> tf.RaggedTensor:
         return self.frame.sources(tf.gather(self.sources, rows))
@@ -144,13 +172,15 @@ def _network_inputs(setup: DecodingSetup, frame: Frame, *sides: tf.RaggedTensor)
     return _after_prompts(model.network.config, *sides) if setup.translates else (sides[0], 0)
 
 
-def _log_probs(setup: DecodingSetup, frame: Frame, *sides: tf.RaggedTensor) -> tf.Tensor:
-    """Of the last side. What the frame gives the decoder is not counted."""
+def _log_probs(
+    setup: DecodingSetup, frame: Frame, run: TokenScorer | None, *sides: tf.RaggedTensor
+) -> tuple[tf.Tensor, Any]:
+    """[rows, time] for the last side, and how many of a row's first columns are 0 because the
+    frame gives those tokens to the decoder."""
     inputs, given = _network_inputs(setup, frame, *sides)
-    with tf.device(setup.runtime.device if setup.runtime.on_gpu else None):
-        log_probs = setup.model.network.token_log_probs(inputs, setup.kernels())
-        counted = tf.range(tf.shape(log_probs, tf.int64)[1]) >= given
-        return tf.reduce_sum(tf.where(counted, log_probs, 0.0), 1)
+    log_probs = (run or token_scorer(setup))(inputs)
+    counted = tf.range(tf.shape(log_probs, tf.int64)[1]) >= given
+    return tf.where(counted, log_probs, 0.0), given
 
 
 def _after_prompts(

@@ -59,7 +59,7 @@ def export_text(
         # Naming the beam keeps it the same for every signature.
         search = {**options.search, "n_best": count, "beam_size": beam_size}
         own = TextGraph(DecodingSetup(model, dataclasses.replace(options, search=search)))
-        own.glossary = pipeline.glossary
+        own.glossary, own.token_scorer = pipeline.glossary, pipeline.token_scorer
         return tf.function(own.translate, _INPUTS, autograph=False)
 
     def several(texts: tf.Tensor, prefixes: Any = None, wanted: int = n_best) -> Answers:

@@ -43,6 +43,7 @@ class TextGraph:
         if setup.options.mbr:
             raise InputError("mbr needs Python, so an export cannot have it")
         self.setup = setup
+        self.token_scorer = tf.function(scoring.token_scorer(setup), autograph=False)
 
     @property
     def options(self) -> Options:
@@ -96,7 +97,7 @@ class TextGraph:
 
         def answer(chunk: tf.Tensor) -> Answers:
             own = Pairs(*(tf.gather(side, chunk) for side in pairs))
-            return scoring.score(self.setup, own, self.setup.frame.tensors())
+            return scoring.score(self.setup, own, self.setup.frame.tensors(), self.token_scorer)
 
         _, lengths = scoring.measure(self.setup, pairs, self.setup.frame.tensors())
         return in_chunks(answer, lengths, _BATCH_SIZE)
@@ -158,7 +159,8 @@ class TextGraph:
 
         def restore() -> tf.Tensor:
             own = Pairs(*(tf.gather_nd(side, marked) for side in pairs))
-            restored = scoring.restore_unknown(self.setup, own, self.setup.frame.tensors())
+            frame = self.setup.frame.tensors()
+            restored = scoring.restore_unknown(self.setup, own, frame, self.token_scorer)
             return tf.tensor_scatter_nd_update(pairs.targets, marked, restored)
 
         return tf.cond(tf.size(marked) > 0, restore, lambda: pairs.targets)

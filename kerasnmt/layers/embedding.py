@@ -34,7 +34,7 @@ class Embedding(NetworkLayer):
     def call(self, ids: tf.Tensor, *, kernels: Kernels) -> tf.Tensor:
         x = kernels.lookup(self.table_matrix.dense_weights(None), ids)
         if self.config.zero_padding:
-            x *= tf.cast(ids[..., None] != self.config.padding_value, x.dtype)
+            x *= tf.cast(tf.expand_dims(ids, -1) != self.config.padding_value, x.dtype)
         return x * self.config.hidden_size**0.5 if self.config.scale_embeddings else x
 
     def dense_weights(self, outputs: tf.Tensor | None = None) -> DenseWeights:

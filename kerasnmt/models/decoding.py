@@ -168,7 +168,9 @@ class StepDecoder:
         # The last block's attention spreads over more of the source than the one before it.
         recorder = self._options.recorder(max(self._config.decoder_depth - 2, 0))
         source = None if source_cache is None else source_cache.inputs(recorder)
-        x = self._embedding(ids[:, -1:], kernels=self._kernels)
+        latest = ids[:, -1:]
+        latest.set_shape([None, 1])  # A known size spares every layer the ops that would ask.
+        x = self._embedding(latest, kernels=self._kernels)
         hidden, caches = self._decoder(x, own=own, source=source, kernels=self._kernels)
         if source_cache is None:
             logits = self._kernels.dense(hidden, self._output)

@@ -28,7 +28,9 @@ class DenseWeights(NamedTuple):
     transposed: bool = False
     outputs: tf.Tensor | None = None  # int32 [n]: compute only these outputs, in this order
     rounded: Rounded | None = None  # if the kernel is its codes
-    needed: tf.RaggedTensor | None = None  # for `logits`: each sentence's int32 places in `outputs`
+    needed: tf.RaggedTensor | None = (
+        None  # for `logits`: a sentence's rising places in `outputs`
+    )
     # For each precision at which a float kernel is rounded in blocks, to how many bits.
     block_bits: Mapping[str, int | None] = {}
     width: int | None = None  # how many outputs there are, which blocks do not show

@@ -78,13 +78,12 @@ def attend_step(
     metadata: AttentionMetadata,
     heads: Heads,
 ) -> Attended:
-    rows = tf.shape(query)[0]
-    parts = [
-        (part, _QueryLayout(heads, rows, tf.shape(part.keys)[0] if part is shared else None))
-        for part in (shared, generated)
-        if part is not None
-    ]
-    lengths = [tf.shape(part.keys)[2] for part, _ in parts]
+    rows = sizes_of(query)[0]
+    parts, lengths = [], []
+    for part in filter(None, (shared, generated)):
+        sentences, _, length, _ = sizes_of(part.keys)
+        parts.append((part, _QueryLayout(heads, rows, sentences if part is shared else None)))
+        lengths.append(length)
     scores = []
     for (part, layout), length in zip(parts, lengths, strict=True):
         products = tf.matmul(layout.of_cache(query, heads.size), part.keys, transpose_b=True)
@@ -102,7 +101,15 @@ def attend_step(
 
 def split_heads(x: tf.Tensor, size: int) -> tf.Tensor:
     """[rows, time, heads * size] -> [rows, heads, time, size]."""
-    shape = tf.shape(x)
-    return tf.transpose(
-        tf.reshape(x, [shape[0], shape[1], x.shape[-1] // size, size]), [0, 2, 1, 3]
-    )
+    return tf.transpose(tf.reshape(x, [*rows_and_time(x), x.shape[-1] // size, size]), [0, 2, 1, 3])
+
+
+def sizes_of(x: tf.Tensor) -> list[int | tf.Tensor]:
+    """Its shape in two ops. Each `tf.shape(x)[axis]` takes five, and a graph has hundreds."""
+    found = tf.unstack(tf.shape(x), x.shape.rank)
+    return [own if known is None else known for known, own in zip(x.shape, found, strict=True)]
+
+
+def rows_and_time(x: tf.Tensor) -> list[int | tf.Tensor]:
+    """The first two sizes, for a reshape. In a decoding step they take no op at all."""
+    return [x.shape[0] or -1, x.shape[1]] if x.shape[1] else sizes_of(x)[:2]

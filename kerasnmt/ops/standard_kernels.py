@@ -19,6 +19,7 @@ from kerasnmt.ops.standard_attention import (
     StandardCache,
     attend_sequences,
     attend_step,
+    rows_and_time,
     split_heads,
 )
 
@@ -72,8 +73,7 @@ class StandardKernels:
             y = tf.nn.bias_add(y, bias)
         if activation:
             y = ACTIVATIONS[activation](y)
-        shape = tf.shape(x)
-        y = tf.reshape(y, [shape[0], shape[1], y.shape[1] or tf.shape(y)[1]])
+        y = tf.reshape(y, [*rows_and_time(x), y.shape[1] or tf.shape(y)[1]])
         return y if residual is None else y + residual
 
     def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
@@ -144,8 +144,7 @@ class StandardKernels:
         else:
             generated = None if cache.generated is None else self._generated(cache, heads)
             context, weights = attend_step(query, cache.shared, generated, metadata, heads)
-        shape = tf.shape(query)
-        context = tf.reshape(context, [shape[0], shape[1], heads.query_width])
+        context = tf.reshape(context, [*rows_and_time(query), heads.query_width])
         sees_any = metadata.sees_any
         return Attended(
             context * tf.cast(sees_any, self._activation_dtype),

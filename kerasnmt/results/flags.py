@@ -52,14 +52,14 @@ MEANINGS = {
     MARKUP: "The translation's markup had to be repaired.",
     TAG: "A tag may be round the wrong words.",
 }
+_RANKS = {name: rank for rank, name in enumerate(MEANINGS)}
 
 
 def severity(names: list[str]) -> float:
     """Higher is worse. One flag outweighs all the milder ones together."""
-    ranks = {name: rank for rank, name in enumerate(MEANINGS)}
-    return sum(0.5 ** ranks.get(name, len(ranks)) for name in set(names))
+    return sum(0.5 ** _RANKS.get(name, len(_RANKS)) for name in set(names))
 
 
 def worst_first(names: list[str]) -> list[str]:
     """Each once."""
-    return sorted(dict.fromkeys(names), key=lambda name: -severity([name]))
+    return sorted(dict.fromkeys(names), key=lambda name: _RANKS.get(name, len(_RANKS)))

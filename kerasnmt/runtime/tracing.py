@@ -19,6 +19,7 @@ class TraceCache:
         # Tracing is all Python, so two traces at once would be no quicker than one after the other.
         self._tracing = threading.RLock()
         self._traces: dict[Hashable, Any] = {}
+        self.recent: dict[Hashable, Any] = {}  # What its owner has made of them for recent calls.
         self.on_disk = False  # whether its owner also looks for graphs in the cache on disk
 
     def get(
@@ -45,7 +46,7 @@ class TraceCache:
 
     def clear(self) -> None:
         with self._tracing:
-            self._traces = {}
+            self._traces, self.recent = {}, {}
 
 
 def specs_of(arrays: Any) -> Any:

@@ -13,6 +13,7 @@ import tensorflow as tf
 from kerasnmt.errors import InputError
 from kerasnmt.io.lines import FilePath
 from kerasnmt.io.scratch import scratch_folder
+from kerasnmt.runtime.installation import without_collecting
 from kerasnmt.saved_model import stock_ops, warmup
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -55,18 +56,13 @@ def publish(
     base = Path(folder)
     if (base / GRAPH).exists():
         raise InputError(f"{base} is one version of an export; give the folder that holds versions")
-    signatures = {name: endpoint.traced() for name, endpoint in endpoints.items()}
-    # Holding only the variables that the graphs read leaves out any optimizer's.
-    root = tf.Module()
-    root.resources = list(resources)
-    root.weights = list({id(v): v for each in signatures.values() for v in each.variables}.values())
-
+    with without_collecting():
+        signatures = {name: endpoint.traced() for name, endpoint in endpoints.items()}
     base.mkdir(parents=True, exist_ok=True)
     # The server ignores folders whose names are not numbers.
-    with scratch_folder(base) as partial:
+    with scratch_folder(base) as partial, without_collecting():
         version = Path(partial, "version")
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(root, str(version), signatures, options)
+        _save(version, signatures, resources)
         if ops == "standard":
             stock_ops.check(version / GRAPH)
         warmup.write(version, {name: endpoint.example for name, endpoint in endpoints.items()})
@@ -76,13 +72,41 @@ def publish(
         return _claim_number(base, version)
 
 
+def _save(version: Path, signatures: Mapping[str, Any], resources: Sequence[tf.Module]) -> None:
+    # Holding only the variables that the graphs read leaves out any optimizer's.
+    root = tf.Module()
+    root.resources = list(resources)
+    root.weights = list({id(v): v for each in signatures.values() for v in each.variables}.values())
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(version), signatures, options)
+
+
 def _try_out(version: Path, endpoints: Mapping[str, ServingFunction]) -> None:
-    """Loads it as the server does, which is also quicker than rebuilding its Python objects."""
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    """Loads it as the server does, but for the optimiser, which takes as long as all the rest."""
+    config = session_config(optimize=False)
+    with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
         signatures = _load(session, version).signature_def
         signature, example = signatures[DEFAULT_SIGNATURE], endpoints[DEFAULT_SIGNATURE].example
         feeds = {signature.inputs[name].name: batch for name, batch in example.items()}
         session.run([output.name for output in signature.outputs.values()], feeds)
+
+
+def session_config(optimize: bool) -> tf.compat.v1.ConfigProto:
+    """For a session that runs an export, with or without TensorFlow's graph optimiser."""
+    config = tf.compat.v1.ConfigProto(
+        allow_soft_placement=True,
+        intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
+        inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
+    )
+    # A session does not look at the process's own switch.
+    if not optimize or tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer"):
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        # A function that is called, and not inlined, would be optimised all the same.
+        options = config.graph_options.optimizer_options
+        options.opt_level, options.do_function_inlining = options.L0, True
+        # Or each signature would be inlined for a request to any.
+        config.graph_options.place_pruned_graph = True
+    return config
 
 
 def _load(session: tf.compat.v1.Session, version: Path) -> Any:

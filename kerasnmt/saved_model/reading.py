@@ -19,7 +19,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from kerasnmt.errors import InputError
 from kerasnmt.ops import library
 from kerasnmt.runtime import allowed_ops, private
-from kerasnmt.saved_model.publishing import FACTS, GRAPH
+from kerasnmt.saved_model.publishing import FACTS, GRAPH, session_config
 
 _START = "__saved_model_init_op"
 _RESTORE = "RestoreV2"
@@ -134,17 +134,9 @@ def _restore_only_from(weights: bytes, nodes: Any, output: str) -> None:
 
 
 def _session(graph: Any, optimize: bool) -> tf.compat.v1.Session:
-    config = tf.compat.v1.ConfigProto(
-        allow_soft_placement=True,
-        intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
-        inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
-    )
-    # A session does not look at the process's own switch.
-    switched_off = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer")
-    config.graph_options.rewrite_options.disable_meta_optimizer = switched_off or not optimize
     with tf.Graph().as_default():
         tf.graph_util.import_graph_def(graph, name="")
-        return tf.compat.v1.Session(config=config)
+        return tf.compat.v1.Session(config=session_config(optimize))
 
 
 def _cause(error: Exception) -> str:

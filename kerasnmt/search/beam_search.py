@@ -56,10 +56,10 @@ class BeamSearch:
         self._scoring = LengthScoring(values, limits, gains)
         self._min_length = values["min_decode_length"]
         columns = tf.identity if inputs.output_ids is None else inputs.output_ids.columns
-        self._banned, self._banned_at_first = (
-            columns(tf.concat([values["banned_ids"], tf.constant(ends, tf.int64)], 0)[None])
-            for ends in ([-1] * len(structure.ends), structure.ends)
-        )
+        ends = tf.constant([[[-1] * len(structure.ends)], [structure.ends]], tf.int64)
+        always = tf.tile(values["banned_ids"][None, None], [2, 1, 1])
+        # [2, 1, n]: once a hypothesis is long enough to end, and before.
+        self._banned = columns(tf.concat([always, ends], axis=2))
         self._runtime = inputs.runtime or resolve(settings.ops)
         self._compiled = self._runtime.compiled
         self._advance_beams = advance_beams.compiled if self._compiled else advance_beams.standard
@@ -138,7 +138,7 @@ class BeamSearch:
             sentences = state.beams.batch_indices
             logits = (output_ids.restrict(each, sentences) for each in mixture.logits)
             mixture = WeightedLogits(tuple(logits), mixture.weights)
-        banned = tf.where(state.step < self._min_length, self._banned_at_first, self._banned)
+        banned = tf.gather(self._banned, tf.cast(state.step < self._min_length, tf.int32))
         return Choices.start(mixture, state.beams.log_probs, banned, output_ids, self._compiled)
 
     def _judge(self, state: SearchState, found: Candidates) -> ScoredCandidates:

@@ -179,7 +179,7 @@ class Choices:
 
 def _finite(normalizers: tf.Tensor) -> tf.Tensor:
     """A row in which nothing is possible must stay at -inf rather than turn into NaN."""
-    return tf.where(normalizers == -math.inf, 0.0, normalizers)
+    return tf.maximum(normalizers, -1e30)
 
 
 def _log_probs_at(

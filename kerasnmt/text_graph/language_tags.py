@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from kerasnmt.languages import language_of
 from kerasnmt.marks import WORD_START
+from kerasnmt.search.loop import when
 from kerasnmt.text_graph.alphabet import NOTHING, Alphabet
 from kerasnmt.tokenizers.base import Tokenizer
 from kerasnmt.tokenizers.marian import MarianTokenizer
@@ -58,8 +59,13 @@ class LanguageTags:
 
     def take(self, texts: tf.Tensor) -> Prefixed:
         """`<fr>` could be markup, so it needs a space after it and no closing tag in its text."""
+        untagged = Prefixed(tf.zeros_like(texts), texts, tf.zeros_like(texts, tf.bool))
         if not self._reads_tags:
-            return Prefixed(tf.zeros_like(texts), texts, tf.zeros_like(texts, tf.bool))
+            return untagged
+        possible = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s)\s*[<>].*"))
+        return when(possible, lambda: self._take(texts), untagged)
+
+    def _take(self, texts: tf.Tensor) -> Prefixed:
         matches = tf.strings.regex_full_match
         opening = rf"(?s)^\s*({_CERTAIN}|{_BARE})[ \t]*(.*)"
         tags = tf.where(

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from kerasnmt.marks import MARK
 from kerasnmt.ops.rows import row_ids
+from kerasnmt.search.loop import when
 from kerasnmt.text_graph import cutting
 from kerasnmt.text_graph.cutting import CUT, positions_in_row, ragged, select
 
@@ -75,9 +76,15 @@ def split_lines(texts: tf.Tensor, enabled: bool | tf.Tensor = True) -> Sentences
 
 def split_sentences(lines: Sentences, chosen: tf.Tensor) -> Sentences:
     """Cuts the `chosen` lines, bool [all lines], at the ends of their sentences."""
-    texts, matches = lines.texts.values, tf.strings.regex_full_match
+    texts = lines.texts.values
     cut = tf.strings.regex_replace(texts, _MAYBE_END, rb"\1\3" + CUT + rb"\2\4" + CUT)
-    parts = cutting.at(tf.where(chosen, cut, texts), CUT)
+    cut = tf.where(chosen, cut, texts)
+    return when(tf.reduce_any(cut != texts), lambda: _at_true_ends(lines, cut), lines)
+
+
+def _at_true_ends(lines: Sentences, cut: tf.Tensor) -> Sentences:
+    """`cut` is the lines with a CUT on each side of every gap that may end a sentence."""
+    parts, matches = cutting.at(cut, CUT), tf.strings.regex_full_match
     before, after = (tf.roll(parts.values, shift, axis=0) for shift in (1, -1))
     breaks = (
         parts.matched

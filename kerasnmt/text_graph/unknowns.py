@@ -5,7 +5,7 @@ token in its place: t5-small spells "Öffnen" as UNKNOWN + "ffnen".
 """
 
 import collections
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
@@ -15,10 +15,12 @@ from kerasnmt.text_graph import cutting
 from kerasnmt.text_graph.cutting import Parts, select
 from kerasnmt.tokenizers.base import Tokenizer
 
+_WIDTH = len(UNKNOWN.encode())
 _CONTEXT = 3  # letters after the unknown one that the vocabulary is asked about
 _VOCABULARY_WEIGHT = 0.3  # its pieces are of several languages, so they count for little
 _UNSEEN = 0.05  # stands in for a count of 0
 _SCORED = 3  # letters that the model is asked about
+_GROUPS = 3  # into which a text's words are divided for that, so that the time stays bounded
 # The best letter's total must beat the next by the first, and by the second over the word's length.
 _MARGIN, _SHORT_WORD_MARGIN = 1.0, 4.0
 
@@ -29,8 +31,19 @@ class Judge(Protocol):
     def first_tokens(self, rows: tf.Tensor) -> tf.Tensor:
         """[rows, vocab]: how likely each is to open the translation."""
 
-    def log_probs(self, rows: tf.Tensor, beginnings: tf.Tensor) -> tf.Tensor:
-        """[rows], of the beginning of a translation."""
+    def log_probs(
+        self, rows: tf.Tensor, drafts: tf.Tensor, owners: tf.Tensor, beginnings: tf.Tensor
+    ) -> tf.Tensor:
+        """[beginnings]. Each is the start of the draft that `owners` names, so that one pass over
+        a draft serves all its beginnings."""
+
+
+class _Words(NamedTuple):
+    """Words that start with UNKNOWN, in the order of the texts. Each field is [words]."""
+
+    rows: tf.Tensor
+    offsets: tf.Tensor  # the bytes of its text before it
+    tails: tf.Tensor  # its other letters
 
 
 class MissingLetters:
@@ -83,11 +96,11 @@ def restore(
     found = _from_source(heads, tails, tf.gather(sources, rows))
     if letters.small:
         asked = (found == UNKNOWN) & (heads == "") & (tails != "")
-        fields = [select(each, asked) for each in (rows, _texts_before(texts, parts), tails)]
+        words = _Words(*(select(each, asked) for each in (rows, _offsets(parts), tails)))
         # The model cannot take a batch of no rows.
         capitals = tf.cond(
             tf.reduce_any(asked),
-            lambda: _capitals(*fields, letters=letters, judge=judge),
+            lambda: _capitals(texts, words, letters, judge),
             lambda: found[:0],
         )
         found = tf.tensor_scatter_nd_update(found, tf.where(asked), capitals)
@@ -95,13 +108,11 @@ def restore(
     return parts.joined(inserted + parts.values)
 
 
-def _texts_before(texts: tf.Tensor, parts: Parts) -> tf.Tensor:
-    """Each UNKNOWN's text, up to it."""
-    width, follows = len(UNKNOWN.encode()), parts.positions > 0
-    starts = tf.cumsum(tf.strings.length(parts.values) + width, exclusive=True)
+def _offsets(parts: Parts) -> tf.Tensor:
+    """The bytes before each UNKNOWN in its text."""
+    starts = tf.cumsum(tf.strings.length(parts.values) + _WIDTH, exclusive=True)
     first = tf.range(tf.size(starts, tf.int64)) - parts.positions
-    lengths = select(starts - tf.gather(starts, first) - width, follows)
-    return tf.strings.substr(tf.gather(texts, select(parts.rows, follows)), lengths * 0, lengths)
+    return select(starts - tf.gather(starts, first) - _WIDTH, parts.positions > 0)
 
 
 def _from_source(heads: tf.Tensor, tails: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
@@ -118,19 +129,58 @@ def _from_source(heads: tf.Tensor, tails: tf.Tensor, sources: tf.Tensor) -> tf.T
     return tf.strings.regex_replace(letters, "^(.).*", r"\1")
 
 
-def _capitals(
-    rows: tf.Tensor, before: tf.Tensor, tails: tf.Tensor, *, letters: MissingLetters, judge: Judge
-) -> tf.Tensor:
+def _capitals(texts: tf.Tensor, asked: _Words, letters: MissingLetters, judge: Judge) -> tf.Tensor:
     """The capital whose small letter makes the likeliest word, by the vocabulary and the model."""
+    # A model readily repeats even a wrong word, so a word is judged only where it first comes.
+    distinct, numbers = tf.unique(tf.strings.as_string(asked.rows) + " " + asked.tails)
+    firsts = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, tf.size(distinct))
+    words = _Words(*(tf.gather(field, firsts) for field in asked))
+    rows, owners = tf.unique(words.rows)
+
     count = min(_SCORED, len(letters.small))
-    usual = _VOCABULARY_WEIGHT * letters.priors(tf.strings.lower(tails, "utf-8"))
-    used = letters.in_use(judge.first_tokens(rows))
+    usual = _VOCABULARY_WEIGHT * letters.priors(tf.strings.lower(words.tails, "utf-8"))
+    used = tf.gather(letters.in_use(judge.first_tokens(rows)), owners)
     priors, chosen = tf.math.top_k(usual + used, count)
     small = tf.gather(letters.small, chosen)
-    drafts = tf.reshape(before[:, None] + small + tails[:, None], [-1])
-    totals = priors + tf.reshape(judge.log_probs(repeated(rows, count), drafts), [-1, count])
+    totals = priors + _word_log_probs(texts, words, small, judge)
     ranked, order = tf.math.top_k(tf.pad(totals, [[0, 0], [0, 1]], constant_values=-1e30), 2)
     best = tf.gather(small, tf.minimum(order[:, 0], count - 1), batch_dims=1)
-    lengths = tf.cast(tf.strings.length(tails, unit="UTF8_CHAR"), tf.float32)
+    lengths = tf.cast(tf.strings.length(words.tails, unit="UTF8_CHAR"), tf.float32)
     certain = ranked[:, 0] - ranked[:, 1] >= _MARGIN + _SHORT_WORD_MARGIN / lengths
-    return tf.where(certain, tf.strings.upper(best, "utf-8"), UNKNOWN)
+    return tf.gather(tf.where(certain, tf.strings.upper(best, "utf-8"), UNKNOWN), numbers)
+
+
+def _word_log_probs(texts: tf.Tensor, words: _Words, small: tf.Tensor, judge: Judge) -> tf.Tensor:
+    """[words, letters]: how likely each word is in its place, with each of its `small` letters.
+
+    The n-th draft of a group gives each of its words the n-th letter, and leaves the text's other
+    unknown tokens as they are. In all but freak sentences, a group is one word.
+    """
+    count = small.shape[1]
+    groups, owners = tf.unique(_groups(words.rows))
+    first = tf.searchsorted(owners, owners)
+    ends = words.offsets + _WIDTH + tf.strings.length(words.tails)
+    resumed = tf.where(first == tf.range(tf.size(owners)), 0, tf.roll(ends, 1, axis=0))
+    gaps = tf.strings.substr(tf.gather(texts, words.rows), resumed, words.offsets - resumed)
+    spelled = small + words.tails[:, None]
+    pieces = gaps[:, None] + spelled
+    drafts = tf.strings.unsorted_segment_join(pieces, owners, tf.size(groups))
+
+    sizes = tf.strings.length(pieces)
+    earlier = tf.cumsum(sizes, exclusive=True)
+    lengths = earlier - tf.gather(earlier, first) + sizes - tf.strings.length(spelled)
+    before = tf.strings.substr(tf.gather(drafts, owners), lengths * 0, lengths)
+    # A token may join the word to the space or the sign before it.
+    beginnings = [tf.strings.regex_replace(before, r"\PL+$", ""), before + spelled]
+    numbers = tf.stack([owners[:, None] * count + tf.range(count)] * 2)
+    flat = (tf.reshape(each, [-1]) for each in (drafts, numbers, beginnings))
+    log_probs = judge.log_probs(repeated(groups // _GROUPS, count), *flat)
+    without, with_word = tf.unstack(tf.reshape(log_probs, [2, -1, count]))
+    return with_word - without
+
+
+def _groups(rows: tf.Tensor) -> tf.Tensor:
+    """Each word's `row * _GROUPS + group`, where a group is a run of neighbours."""
+    starts, ends = (tf.searchsorted(rows, rows, side, tf.int64) for side in ("left", "right"))
+    places = tf.range(tf.size(rows, tf.int64)) - starts
+    return rows * _GROUPS + places * _GROUPS // (ends - starts)

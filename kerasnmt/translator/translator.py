@@ -11,8 +11,8 @@ import keras
 import tensorflow as tf
 
 from kerasnmt.engine import defaults as remembering
-from kerasnmt.engine.decoding_setup import DecodingSetup
 from kerasnmt.engine.graphs import Graphs
+from kerasnmt.engine.recent import graphs_for
 from kerasnmt.engine.text_model import TextModel, check_fit
 from kerasnmt.errors import InputError
 from kerasnmt.export.signatures import export_text
@@ -32,7 +32,7 @@ from kerasnmt.results.review import Review
 from kerasnmt.results.warning import warn_of_flags
 from kerasnmt.runtime.private import replace_layer
 from kerasnmt.runtime.tracing import TraceCache
-from kerasnmt.settings.options import SPLITS, Options, lists_options
+from kerasnmt.settings.options import SPLITS, lists_options
 from kerasnmt.settings.runtime import PRECISIONS
 from kerasnmt.settings.validation import check_choice, check_integer
 from kerasnmt.text_graph.vocabulary import Vocabulary
@@ -408,7 +408,7 @@ class Translator(StoredModel):
     def _graphs(self, options: Mapping[str, Any]) -> Graphs:
         own = dict(options)
         Running.taken_from(own)
-        return Graphs(DecodingSetup(self._text_model(), Options.of(**own)), self._traces)
+        return graphs_for(self._text_model(), own, self._traces)
 
     def _settings(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@ import pytest
 import tensorflow as tf
 
 from kerasnmt.cli import main
+from kerasnmt.saved_model.publishing import session_config
 
 GLOSSARY = {"bird": "Katze"}
 
@@ -22,8 +23,7 @@ class Served:
     """Loads an export as the server does, but for its slow optimiser, and calls its signatures."""
 
     def __init__(self, version):
-        config = tf.compat.v1.ConfigProto()
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config = session_config(optimize=False)
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(version))

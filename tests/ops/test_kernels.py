@@ -92,7 +92,7 @@ def listed_weights(lists, inputs=8, biased=True):
     )
 
 
-@pytest.mark.parametrize(("inputs", "biased"), [(5, True), (64, False), (200, True)])
+@pytest.mark.parametrize(("inputs", "biased"), [(5, True), (64, False), (2000, True)])
 @pytest.mark.parametrize("sentences", [[2], [0, 0, 1, 2, 3] * 2])
 def test_a_sentence_gets_just_the_logits_that_it_needs(inputs, biased, sentences):
     lists = [[0, 399], [], list(range(1, 400, 3)), [7]]
@@ -115,6 +115,11 @@ def test_a_sentence_that_needs_many_logits_gets_all():
 def test_a_list_out_of_range_is_an_error(lists, sentence):
     with pytest.raises(tf.errors.InvalidArgumentError, match="must lie in"):
         CompiledKernels("int8").logits(normal(1, 1, 8), listed_weights(lists), [[sentence]])
+
+
+def test_a_list_out_of_order_is_an_error():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="must not fall"):
+        CompiledKernels("int8").logits(normal(1, 1, 8), listed_weights([[5, 4]]), [[0]])
 
 
 @pytest.mark.parametrize("precision", ERRORS)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -6,18 +8,38 @@ from kerasnmt.marks import UNKNOWN
 from kerasnmt.text_graph import amounts, unknowns
 from tests import tiny
 
+KNOWN = ("öffnen", "ärzte", "èrzte", "ämter", "ökonom", "ängste", "östlich", "äpfel")
+
 
 class Judge:
-    """A model that writes German, and knows two words."""
+    """A model that writes German, and knows a few words."""
 
     def __init__(self, tokenizer):
         self._first = np.array([1e-6 if "è" in each else 1e-2 for each in tokenizer.pieces], "f")
+        self.drafts = []
 
     def first_tokens(self, rows):
         return tf.tile(self._first[None], [tf.size(rows), 1])
 
-    def log_probs(self, rows, beginnings):
-        return tf.where(tf.strings.regex_full_match(beginnings, ".*(öffnen|[äè]rzte)"), -2.0, -12.0)
+    def log_probs(self, rows, drafts, owners, beginnings):
+        self.drafts = [each.decode() for each in drafts.numpy()]
+        texts = [each.decode() for each in beginnings.numpy()]
+        assert all(self.drafts[n].startswith(text) for n, text in zip(owners, texts, strict=True))
+        words = [re.findall(r"\w+", text) for text in texts]
+        return tf.constant(
+            [sum((-2.0 if w in KNOWN else -12.0 for w in own), 0.0) for own in words]
+        )
+
+
+def restored(texts, sources):
+    """The texts, and the drafts that the model read. "?" is the unknown token."""
+    small = "abcdefghijklmnopqrstuvwxyz"
+    tokenizer = tiny.small_tokenizer([small + small.upper() + "äöè"])
+    judge, letters = Judge(tokenizer), unknowns.MissingLetters(tokenizer)
+    marked = tf.constant([each.replace("?", UNKNOWN) for each in texts])
+    found = unknowns.restore(marked, tf.constant(sources), letters, judge)
+    both = ([each.decode() for each in found.numpy()], judge.drafts)
+    return [[each.replace(UNKNOWN, "?") for each in side] for side in both]
 
 
 @pytest.mark.parametrize(
@@ -25,16 +47,27 @@ class Judge:
     [
         ("?ffnen Sie den ?rzte-Raum", "Öffnen Sie den Ärzte-Raum"),
         ("Herr Rodr?guez aus ?land", "Herr Rodriguez aus Aland"),
+        ("?ffnen, ?xyz, ?ffnen", "Öffnen, ?xyz, Öffnen"),
         ("Ein ?xyz, ein ? und w?s", "Ein ?xyz, ein ? und w?s"),
     ],
 )
 def test_an_unknown_token_is_restored_or_stays(text, wanted):
-    small = "abcdefghijklmnopqrstuvwxyz"
-    tokenizer = tiny.small_tokenizer([small + small.upper() + "äöè"])
-    texts = tf.constant(["None here", text.replace("?", UNKNOWN)])
-    sources = tf.constant(["Oland", "Mr Rodriguez of Aland was"])
-    found = unknowns.restore(texts, sources, unknowns.MissingLetters(tokenizer), Judge(tokenizer))
-    assert [each.decode() for each in found.numpy()] == ["None here", wanted.replace("?", UNKNOWN)]
+    found, _ = restored(["None here", text], ["Oland", "Mr Rodriguez of Aland was"])
+    assert found == ["None here", wanted]
+
+
+def test_a_few_words_are_each_judged_with_the_others_unknown():
+    _, drafts = restored(["Für ?mter, ?ngste und ?pfel."], [""])
+    wanted = ["Für {}mter", "Für ?mter, {}ngste", "Für ?mter, ?ngste und {}pfel"]
+    assert sorted(drafts) == sorted(each.format(letter) for each in wanted for letter in "äöè")
+
+
+def test_the_drafts_do_not_grow_with_the_words():
+    words = "Öffnen, Ärzte für Ämter (Ökonom) Ängste ?xyz Östlich-Äpfel. "
+    wanted = [words * 3, "Äpfel", words[8:]]
+    found, drafts = restored([re.sub("[ÄÖ]", "?", each) for each in wanted], [""] * 3)
+    assert found == wanted
+    assert len(drafts) == 9 + 3 + 9
 
 
 def test_only_a_slip_in_one_long_number_is_mended():
