@@ -1,5 +1,6 @@
 // The output layer for a shortlist. CPU only.
 #include <algorithm>
+#include <cmath>
 
 #include "custom_ops/cpu/listed_dense.h"
 #include "custom_ops/op_support.h"
@@ -8,7 +9,8 @@ namespace kerasnmt {
 namespace {
 
 // A step's logits for `outputs`, of which row i needs only the columns in list `lists[i]`.
-// `whole` is empty, unless all of them were worth making. Then it is the answer.
+// `whole` is empty, unless all of them were worth making. With `bars`, the columns that a row does
+// not need are -inf. Without it, they are 0, or as in `whole`.
 REGISTER_OP("KerasnmtListedDense")
     .Input("x: float")
     .Input("codes: int8")
@@ -19,6 +21,7 @@ REGISTER_OP("KerasnmtListedDense")
     .Input("splits: int32")
     .Input("lists: int32")
     .Input("whole: float")
+    .Attr("bars: bool = false")
     .Output("y: float")
     .SetShapeFn([](InferenceContext* c) {
       TF_RETURN_IF_ERROR(CheckRanks(c, {3, 2, 1, 1, 1, 1, 1, 2, 3}));
@@ -28,13 +31,21 @@ REGISTER_OP("KerasnmtListedDense")
 
 class ListedDenseOp : public tf::OpKernel {
  public:
-  using OpKernel::OpKernel;
+  explicit ListedDenseOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("bars", &bars_));
+  }
 
   void Compute(tf::OpKernelContext* ctx) override {
-    if (ctx->input(8).NumElements() > 0) return ctx->set_output(0, ctx->input(8));
+    const tf::Tensor& whole = ctx->input(8);
+    const int64_t lists = ctx->input(6).NumElements() - 1;
+    const bool all_needed = ctx->input(5).NumElements() == lists * ctx->input(4).NumElements();
+    if (whole.NumElements() > 0 && (all_needed || !bars_)) return ctx->set_output(0, whole);
     cpu::ListedDenseArgs args{};
     OP_REQUIRES_OK(ctx, Prepare(ctx, &args));
-    cpu::ListedDense(CpuWorkers(ctx), args);
+    args.unlisted = bars_ ? -INFINITY : 0;
+    if (whole.NumElements() == 0) return cpu::ListedDense(CpuWorkers(ctx), args);
+    OP_REQUIRES_OK(ctx, CheckShape("whole", whole, {args.rows, 1, args.width}));
+    cpu::KeepListed(Data<float>(whole), args);
   }
 
  private:
@@ -78,6 +89,8 @@ class ListedDenseOp : public tf::OpKernel {
     }
     return AllocateOutput(ctx, 0, {rows, 1, width}, &args->output);
   }
+
+  bool bars_;
 };
 
 REGISTER_CPU_KERNEL("KerasnmtListedDense", ListedDenseOp);

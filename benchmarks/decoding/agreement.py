@@ -1,6 +1,6 @@
 """How often int8 gives the translation that float32 does, in kerasnmt and in CTranslate2.
 
-    KERASNMT_TEST_DATA=FOLDER python -m benchmarks.decoding.agreement
+KERASNMT_TEST_DATA=FOLDER python -m benchmarks.decoding.agreement
 """
 
 import argparse

@@ -21,6 +21,7 @@ constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kStrip = kVectors * kLanes, k
 // A pass rounds this many rows. The sums of a band of them stay in the first cache.
 constexpr int64_t kPassRows = 192, kBandRows = 48;
 constexpr int64_t kBytesAhead = 4096;
+constexpr int kTogether = kVnni ? 1 : 2;  // words
 
 struct InputBlock {
   int8_t codes[kBlockSize];
@@ -28,17 +29,23 @@ struct InputBlock {
   int32_t start;  // Takes kCodeOfZero off the weights' codes.
 };
 
-// Without VNNI, x86 adds neighbouring products in 16 bits. Codes whose sum is within 128 cannot
-// overflow that.
+// Without VNNI, words are multiplied two at a time, so the codes are kept as small as that needs.
 HWY_INLINE void RoundBlock(const float* block, InputBlock* rounded) {
   const Words<float> d;
   const hn::Rebind<int8_t, decltype(d)> bytes;
-  auto peak = hn::Set(d, 1e-28f);
-  for (int64_t i = 0; i < kBlockSize; i += kLanes) {
-    const auto x = hn::Load(d, block + i);
-    peak = hn::Max(peak, hn::Max(hn::Abs(x), hn::Abs(hn::Add(x, hn::Reverse2(d, x)))));
+  const hn::FixedTag<float, kWordCodes> word;
+  auto peak = hn::Set(word, 1e-28f);
+  for (int64_t i = 0; i < kBlockSize; i += 2 * kWordCodes) {
+    const auto x = hn::Load(word, block + i), y = hn::Load(word, block + i + kWordCodes);
+    const auto sum = hn::Add(x, y), size = hn::Add(hn::Abs(x), hn::Abs(y));
+    // Twice the total of the positive ones of four, or of the negative ones if that is larger.
+    const auto twice = hn::Add(hn::Abs(hn::Add(sum, hn::Reverse2(word, sum))),
+                               hn::Add(size, hn::Reverse2(word, size)));
+    const auto largest = hn::Max(hn::Abs(x), hn::Abs(y));
+    peak = hn::Max(peak, kVnni ? largest : hn::Mul(twice, hn::Set(word, 0.5f)));
   }
-  rounded->scale = hn::ReduceMax(d, peak) / 127;
+  // Rounding adds up to a half to each of the four, and their total is a whole number.
+  rounded->scale = hn::ReduceMax(word, peak) / (kMostOfOneSign - 1.5f);
   const auto factor = hn::Set(d, 1 / rounded->scale);
   auto total = hn::Zero(Words<int32_t>());
   for (int64_t i = 0; i < kBlockSize; i += kLanes) {
@@ -97,24 +104,25 @@ HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const Input
       products[i].sums = hn::Set(d, inputs[i / kVectors].start);
     }
     HWY_UNROLL(1)
-    for (int64_t word = 0; word < kBlockWords; ++word) {
-      const uint8_t* line = codes + (word * kBlockSize + strip) * kWordCodes;
+    for (int64_t word = 0; word < kBlockWords; word += kTogether) {
+      const auto* line = reinterpret_cast<const int32_t*>(codes) + word * kBlockSize + strip;
       // Strips jump about in a tile, but memory is fastest when it is asked for in order.
       const uint8_t* next =
           codes + kBytesAhead + (strip * kBlockWords + word * kStrip) * kWordCodes;
-      for (int64_t at = 0; kPrefetches && at < kStrip * kWordCodes; at += kLine) {
+      for (int64_t at = 0; kPrefetches && at < kTogether * kStrip * kWordCodes; at += kLine) {
         __builtin_prefetch(next + at);
       }
-      Codes weights[kVectors];
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
-        weights[v] = hn::LoadU(d, reinterpret_cast<const int32_t*>(line) + v * kLanes);
+      Codes weights[kVectors][kTogether], repeated[kTogether];
+      HWY_UNROLL(8)
+      for (int i = 0; i < kVectors * kTogether; ++i) {
+        const int v = i / kTogether, w = i % kTogether;
+        weights[v][w] = hn::LoadU(d, line + w * kBlockSize + v * kLanes);
       }
       HWY_UNROLL(6)
       for (int row = 0; row < kRows; ++row) {
-        int32_t value;
-        std::memcpy(&value, inputs[row].codes + word * kWordCodes, kWordCodes);
-        const auto repeated = hn::Set(d, value);
+        for (int w = 0; w < kTogether; ++w) {
+          repeated[w] = Repeated<int32_t>(inputs[row].codes + (word + w) * kWordCodes);
+        }
         HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) products[row * kVectors + v].Add(weights[v], repeated);
       }

@@ -97,12 +97,22 @@ void ListedDense(const Workers& workers, const ListedDenseArgs& args) {
       const int32_t* split = args.splits + args.lists[row];
       const int32_t *begin = args.columns + split[0], *end = args.columns + split[1];
       float* output = args.output + row * args.width;
-      std::fill(output + first, output + last, 0.0f);
+      std::fill(output + first, output + last, args.unlisted);
       HWY_DYNAMIC_POINTER(MultiplyListed)(args, &inputs[row * args.inputs], scales[row],
                                           std::lower_bound(begin, end, first),
                                           std::lower_bound(begin, end, last), output);
     }
   });
+}
+
+void KeepListed(const float* whole, const ListedDenseArgs& args) {
+  std::fill_n(args.output, args.rows * args.width, args.unlisted);
+  for (int64_t row = 0; row < args.rows; ++row) {
+    for (int64_t i = args.splits[args.lists[row]]; i < args.splits[args.lists[row] + 1]; ++i) {
+      const int64_t at = row * args.width + args.columns[i];
+      args.output[at] = whole[at];
+    }
+  }
 }
 
 }  // namespace kerasnmt::cpu

@@ -18,11 +18,15 @@ struct ListedDenseArgs {
   const int32_t* columns;  // List i is columns[splits[i]] up to columns[splits[i + 1]].
   const int32_t* splits;
   const int32_t* lists;  // [rows]: each row's list
+  float unlisted;        // What the other columns get.
   float* output;         // [rows, width]
 };
 
-// The listed columns get the very values that PackedWeights gives, and the others get zero.
+// The listed columns get the very values that PackedWeights gives. Each list must rise.
 void ListedDense(const Workers& workers, const ListedDenseArgs& args);
+
+// The same result, from `whole`, which has all the columns of each row.
+void KeepListed(const float* whole, const ListedDenseArgs& args);
 
 }  // namespace kerasnmt::cpu
 

@@ -128,31 +128,40 @@ HWY_INLINE Vector Activate(Vector x) {
   return x;
 }
 
-// `args` is a copy, so the compiler knows that the stores do not change it.
-template <Activation kActivation>
-void FinishRows(const FinishArgs args) {
+// The loops read copies of the arguments, which the compiler knows that no store changes.
+template <Activation kActivation, bool kCoded>
+void FinishRows(const FinishArgs& args) {
   const Floats d;
-  for (int64_t row = 0; row < args.rows; ++row) {
-    const RowCoding coding = args.codings ? args.codings[row] : RowCoding{};
+  const int64_t rows = args.rows, width = args.width, stride = args.stride;
+  const int64_t products_stride = args.products_stride;
+  const auto *products = static_cast<const int32_t*>(args.products), *totals = args.weight_totals;
+  const float *scales = args.weight_scales, *biases = args.bias, *residual = args.residual;
+  const RowCoding* codings = args.codings;
+  float* output = args.output;
+  for (int64_t row = 0; row < rows; ++row, products += products_stride, output += stride) {
+    const RowCoding coding = kCoded ? codings[row] : RowCoding{};
     const auto zero = hn::Set(hn::RebindToSigned<Floats>(), coding.zero);
-    const int32_t* products =
-        static_cast<const int32_t*>(args.products) + row * args.products_stride;
-    ForEachVector(0, args.width, [&](auto part) HWY_ATTR {
+    const Vector scale = hn::Set(d, coding.scale);
+    ForEachVector(0, width, [&](auto part) HWY_ATTR {
       const auto bits = part.Load(products);
-      const Vector bias = args.bias ? part.Load(args.bias) : hn::Zero(d);
+      const Vector bias = biases ? part.Load(biases) : hn::Zero(d);
       Vector y;
-      if (args.codings) {
-        y = hn::ConvertTo(d, hn::Sub(bits, hn::Mul(zero, part.Load(args.weight_totals))));
+      if (kCoded) {
+        y = hn::ConvertTo(d, hn::Sub(bits, hn::Mul(zero, part.Load(totals))));
         // Left to itself, the compiler fuses these for whole vectors and not for the last one.
-        y = hn::MulAdd(hn::Mul(y, hn::Set(d, coding.scale)), part.Load(args.weight_scales), bias);
+        y = hn::MulAdd(hn::Mul(y, scale), part.Load(scales), bias);
       } else {
         y = hn::Add(hn::BitCast(d, bits), bias);
       }
       y = Activate<kActivation>(y);
-      if (args.residual) y = hn::Add(y, part.Load(args.residual + row * args.stride));
-      part.Store(y, args.output + row * args.stride);
+      part.Store(residual ? hn::Add(y, part.Load(residual + row * stride)) : y, output);
     });
   }
+}
+
+template <Activation kActivation>
+HWY_INLINE void FinishRows(const FinishArgs& args) {
+  args.codings ? FinishRows<kActivation, true>(args) : FinishRows<kActivation, false>(args);
 }
 
 void Finish(const FinishArgs& args) {

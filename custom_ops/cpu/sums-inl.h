@@ -7,6 +7,7 @@
 #endif
 
 #include <cstdint>
+#include <cstring>
 
 #include "hwy/highway.h"
 
@@ -16,22 +17,33 @@ namespace kerasnmt::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr bool kVnni = HWY_TARGET == HWY_AVX3_DL;
-constexpr int64_t kLanes = HWY_MIN(HWY_LANES(float), 16), kAnyDepth = INT64_MAX;
+constexpr int64_t kLanes = HWY_MIN(HWY_LANES(float), 16);
 
 template <typename Word>
 using Words = hn::FixedTag<Word, kLanes>;
 using Codes = hn::Vec<Words<int32_t>>;  // Four to a lane.
 using Halves = hn::Repartition<int16_t, Words<int32_t>>;
 
+constexpr int kMostOfOneSign = INT16_MAX / UINT8_MAX;
+
+// The word at this address, in every lane.
+template <typename Word>
+HWY_INLINE hn::Vec<Words<Word>> Repeated(const void* word) {
+  Word value;
+  std::memcpy(&value, word, sizeof(value));
+  return hn::Set(Words<Word>(), value);
+}
+
 // In each kind, kRows is as many rows of a tile as the registers hold.
 struct FloatSums {
   using Word = float;
-  static constexpr int64_t kRows = 6, kMostWords = kAnyDepth;
+  static constexpr int64_t kRows = 6;
 
   HWY_INLINE void Clear() { sums = hn::Zero(Words<float>()); }
   HWY_INLINE auto Total() const { return sums; }
-  HWY_INLINE void Add(hn::Vec<Words<float>> input, hn::Vec<Words<float>> weights) {
-    sums = hn::MulAdd(input, weights, sums);
+  HWY_INLINE void Add(const hn::Vec<Words<float>> (&input)[1],
+                      const hn::Vec<Words<float>> (&weights)[1]) {
+    sums = hn::MulAdd(input[0], weights[0], sums);
   }
 
   hn::Vec<Words<float>> sums;
@@ -46,57 +58,34 @@ HWY_INLINE hn::Vec<Halves> PairProducts(Codes unsigned_codes, Codes signed_codes
 
 struct WideSums {
   using Word = int32_t;
-  static constexpr int64_t kRows = kVnni ? 6 : 4, kMostWords = kAnyDepth;
+  static constexpr int64_t kRows = kVnni ? 6 : 4;
 
   HWY_INLINE void Clear() { sums = hn::Zero(Words<int32_t>()); }
   HWY_INLINE Codes Total() const { return sums; }
-  HWY_INLINE void Add(Codes unsigned_codes, Codes signed_codes) {
+  HWY_INLINE void Add(const Codes (&unsigned_codes)[1], const Codes (&signed_codes)[1]) {
 #if HWY_TARGET == HWY_AVX3_DL
     // Given the intrinsic, GCC copies every sum to another register and back.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(unsigned_codes.raw), "v"(signed_codes.raw));
+    asm("vpdpbusd %2, %1, %0"
+        : "+v"(sums.raw)
+        : "v"(unsigned_codes[0].raw), "v"(signed_codes[0].raw));
 #else
-    const auto pairs = PairProducts(unsigned_codes, signed_codes), ones = hn::Set(Halves(), 1);
+    const auto pairs = PairProducts(unsigned_codes[0], signed_codes[0]),
+               ones = hn::Set(Halves(), 1);
     sums = hn::Add(sums, hn::WidenMulPairwiseAdd(Words<int32_t>(), pairs, ones));
 #endif
   }
 
+  // Two words at once, which widens half as often. The four products that meet in 16 bits fit if
+  // their positive signed codes add up to no more than kMostOfOneSign, and their negative ones
+  // likewise.
+  HWY_INLINE void Add(const Codes (&unsigned_codes)[2], const Codes (&signed_codes)[2]) {
+    const auto fours = hn::Add(PairProducts(unsigned_codes[0], signed_codes[0]),
+                               PairProducts(unsigned_codes[1], signed_codes[1]));
+    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(Words<int32_t>(), fours, hn::Set(Halves(), 1)));
+  }
+
   Codes sums;
 };
-
-// The same integers as WideSums, with a shift and an addition in place of its second
-// multiplication. The pairs' sum wraps around in 16 bits. The sum of their high bytes does not, and
-// the sum of their low bytes is what is left over.
-struct SplitSums {
-  using Word = int32_t;
-  static constexpr int64_t kRows = 2, kMostWords = 256;
-
-  HWY_INLINE void Clear() { wrapped = high = hn::Zero(Halves()); }
-  HWY_INLINE Codes Total() const {
-    const Words<int32_t> d;
-    const auto lows = hn::BitCast(Words<uint32_t>(), hn::Sub(wrapped, hn::ShiftLeft<8>(high)));
-    const auto low = hn::Add(hn::ShiftRight<16>(lows), hn::ShiftRight<16>(hn::ShiftLeft<16>(lows)));
-    return hn::Add(hn::WidenMulPairwiseAdd(d, high, hn::Set(Halves(), 256)), hn::BitCast(d, low));
-  }
-  HWY_INLINE void Add(Codes unsigned_codes, Codes signed_codes) {
-#if HWY_TARGET == HWY_AVX2
-    // Given the intrinsics, GCC copies the sums here too.
-    __m256i pairs;
-    asm("vpmaddubsw %4, %3, %2; vpaddw %2, %0, %0; vpsraw $8, %2, %2; vpaddw %2, %1, %1"
-        : "+x"(wrapped.raw), "+x"(high.raw), "=x"(pairs)
-        : "x"(unsigned_codes.raw), "x"(signed_codes.raw));
-#else
-    const auto pairs = PairProducts(unsigned_codes, signed_codes);
-    wrapped = hn::Add(wrapped, pairs);
-    high = hn::Add(high, hn::ShiftRight<8>(pairs));
-#endif
-  }
-
-  hn::Vec<Halves> wrapped, high;
-};
-
-// Zen 1 and 2 have one unit that multiplies integers, and three that add them. SSE2 is counted
-// with them so that the tests reach SplitSums on every CPU.
-inline bool FewMultipliers() { return HWY_TARGET == HWY_SSE2 || __builtin_cpu_is("amdfam17h"); }
 
 }  // namespace kerasnmt::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -17,7 +17,7 @@ from kerasnmt.models.inputs import Sequences
 from kerasnmt.ops.kernels import AttentionMetadata, Kernels, KVCache
 from kerasnmt.search.cache import Cache, PerSentence
 from kerasnmt.search.loop import growing
-from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, StepFn
+from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, StepFn, WeightedLogits
 
 
 class SourceCache(NamedTuple):
@@ -71,10 +71,11 @@ class StepOptions(NamedTuple):
         return AttentionRecorder([block]) if self.attention else None
 
     def step_output(
-        self, logits: tf.Tensor, cache: Cache, source: AttentionInputs | None
+        self, logits: tf.Tensor | WeightedLogits, cache: Cache, source: AttentionInputs | None
     ) -> tuple[Any, ...]:
         """What a step function returns, from logits [rows, 1, vocab]."""
-        logits = tf.cast(tf.squeeze(logits, 1), tf.float32)
+        if not isinstance(logits, WeightedLogits):
+            logits = tf.cast(tf.squeeze(logits, 1), tf.float32)
         if source is None or source.recorder is None:
             return logits, cache
         attention = tf.reduce_mean(source.recorder.weights[0], axis=[1, 2])
@@ -90,7 +91,8 @@ class StepDecoder:
         self._embedding, self._decoder, self._kernels = embedding, decoder, options.kernels
         self._config, self._options = decoder.config, options
         self._output = embedding.dense_weights(options.outputs)
-        if self._config.translates:
+        # A cap would make a possible token of an impossible one.
+        if self._config.translates and self._config.logit_cap is None:
             self._output = self._output._replace(needed=options.needed)
         dense = [*decoder.step_weights(), self._output]
         self._kernels.prepare(dense, [*embedding.weights, *decoder.norm_weights()])
@@ -164,7 +166,7 @@ class StepDecoder:
 
     def _run(
         self, ids: tf.Tensor, own: AttentionInputs, source_cache: SourceCache | None
-    ) -> tuple[tf.Tensor, list[KVCache], AttentionInputs | None]:
+    ) -> tuple[tf.Tensor | WeightedLogits, list[KVCache], AttentionInputs | None]:
         # The last block's attention spreads over more of the source than the one before it.
         recorder = self._options.recorder(max(self._config.decoder_depth - 2, 0))
         source = None if source_cache is None else source_cache.inputs(recorder)
@@ -172,11 +174,14 @@ class StepDecoder:
         latest.set_shape([None, 1])  # A known size spares every layer the ops that would ask.
         x = self._embedding(latest, kernels=self._kernels)
         hidden, caches = self._decoder(x, own=own, source=source, kernels=self._kernels)
-        if source_cache is None:
-            logits = self._kernels.dense(hidden, self._output)
-        else:
-            logits = self._kernels.logits(hidden, self._output, source_cache.ancestors)
-        return self._embedding.capped(logits), caches, source
+        return self._logits(hidden, source_cache), caches, source
+
+    def _logits(self, hidden: tf.Tensor, source: SourceCache | None) -> tf.Tensor | WeightedLogits:
+        if source is not None:
+            listed = self._kernels.listed_logits(hidden, self._output, source.ancestors)
+            if listed is not None:
+                return WeightedLogits((tf.squeeze(listed, 1),), (1.0,), restricted=True)
+        return self._embedding.capped(self._kernels.dense(hidden, self._output))
 
 
 def _own_rows(batch: tf.Tensor) -> tf.Tensor:

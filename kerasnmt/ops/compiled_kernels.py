@@ -125,14 +125,18 @@ class CompiledKernels(CompiledAttentionKernels):
         y = self._ops.kerasnmt_block_dense(x, *ready.weights, *rest, ready.width)
         return y if weights.outputs is None else tf.gather(y, weights.outputs, axis=2)
 
-    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
-        whole = self.dense(x, weights)
+    def listed_logits(
+        self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
         if not _can_list(weights):
-            return whole
+            return None
         assert weights.rounded is not None and weights.needed is not None
         stored = map(self._value, (*weights.rounded, weights.bias))
         lists = weights.needed.values, weights.needed.row_splits, sentences
-        return self._ops.kerasnmt_listed_dense(x, *stored, weights.outputs, *lists, whole)
+        whole = self.dense(x, weights)
+        return self._ops.kerasnmt_listed_dense(
+            x, *stored, weights.outputs, *lists, whole, bars=True
+        )
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

@@ -28,9 +28,7 @@ class DenseWeights(NamedTuple):
     transposed: bool = False
     outputs: tf.Tensor | None = None  # int32 [n]: compute only these outputs, in this order
     rounded: Rounded | None = None  # if the kernel is its codes
-    needed: tf.RaggedTensor | None = (
-        None  # for `logits`: a sentence's rising places in `outputs`
-    )
+    needed: tf.RaggedTensor | None = None  # int32: each sentence's rising places in `outputs`
     # For each precision at which a float kernel is rounded in blocks, to how many bits.
     block_bits: Mapping[str, int | None] = {}
     width: int | None = None  # how many outputs there are, which blocks do not show
@@ -102,7 +100,7 @@ class Kernels(Protocol):
     ) -> None:
         """Does once, before a decoding loop, what these weights would otherwise need every step.
 
-        `others` are the variables that `lookup`, `logits` and `normalize` read.
+        `others` are the variables that `lookup`, `listed_logits` and `normalize` read.
         """
 
     def lookup(self, table: DenseWeights, ids: tf.Tensor) -> tf.Tensor:
@@ -117,9 +115,14 @@ class Kernels(Protocol):
     ) -> tf.Tensor:
         """activation(x @ kernel + bias) + residual."""
 
-    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
-        """`dense` for the output layer of a decoding step. `sentences`, int32 [rows, 1], gives each
-        row's sentence. Logits that are not in its `weights.needed` may be zero."""
+    def listed_logits(
+        self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
+        """`dense` for the output layer of a decoding step, with -inf outside each sentence's
+        `weights.needed`. None if these kernels have no quicker way than `dense`.
+
+        `sentences`, int32 [rows, 1], gives each row's sentence.
+        """
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

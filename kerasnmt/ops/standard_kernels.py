@@ -76,8 +76,10 @@ class StandardKernels:
         y = tf.reshape(y, [*rows_and_time(x), y.shape[1] or tf.shape(y)[1]])
         return y if residual is None else y + residual
 
-    def logits(self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor) -> tf.Tensor:
-        return self.dense(x, weights)
+    def listed_logits(
+        self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
+        return None
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

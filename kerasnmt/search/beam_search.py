@@ -134,7 +134,7 @@ class BeamSearch:
 
     def _choices(self, state: SearchState, mixture: WeightedLogits) -> Choices:
         output_ids = self._inputs.output_ids
-        if output_ids is not None:
+        if output_ids is not None and not mixture.restricted:
             sentences = state.beams.batch_indices
             logits = (output_ids.restrict(each, sentences) for each in mixture.logits)
             mixture = WeightedLogits(tuple(logits), mixture.weights)

@@ -70,6 +70,18 @@ def test_int8_sums_are_exact_at_any_depth(rows, inputs):
     np.testing.assert_array_equal(found[0], (x @ codes.T).astype("float32"))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("extra", [0, 1])
+def test_int8_sums_are_exact_at_the_limit_of_16_bits(sign, extra):
+    """Four products of 255 and 32 just fit. With one more in a code, their words must not pair."""
+    x, codes = np.full((5, 44), 255), np.full((40, 44), 32)
+    codes[37, 1::4] += extra
+    rounded = Int8Weights((sign * codes).astype("int8"), np.ones(40, "float32"))
+    weights = DenseWeights(rounded.codes, None, True, rounded=rounded)
+    found = CompiledKernels("int8").dense(x[None].astype("float32"), weights)
+    np.testing.assert_array_equal(found[0], sign * x @ codes.T)
+
+
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 @pytest.mark.parametrize(("rows", "inputs"), [(1, 150), (3, 2048), (40, 333), (130, 64)])
 def test_skipping_zeros_changes_no_bit(precision, rows, inputs):
@@ -98,28 +110,40 @@ def test_a_sentence_gets_just_the_logits_that_it_needs(inputs, biased, sentences
     lists = [[0, 399], [], list(range(1, 400, 3)), [7]]
     weights, x = listed_weights(lists, inputs, biased), normal(len(sentences), 1, inputs)
     kernels = CompiledKernels("int8")
-    whole, wanted = kernels.dense(x, weights._replace(needed=None)).numpy(), np.zeros([10, 1, 400])
+    whole, wanted = (
+        kernels.dense(x, weights._replace(needed=None)).numpy(),
+        np.full([10, 1, 400], -np.inf),
+    )
     for row, sentence in enumerate(sentences):
         wanted[row, 0, lists[sentence]] = whole[row, 0, lists[sentence]]
-    found = kernels.logits(x, weights, np.int32(sentences)[:, None])
+    found = kernels.listed_logits(x, weights, np.int32(sentences)[:, None])
     np.testing.assert_array_equal(found, wanted[: len(sentences)])
 
 
-def test_a_sentence_that_needs_many_logits_gets_all():
-    weights, x, kernels = listed_weights([range(200)]), normal(1, 1, 8), CompiledKernels("int8")
+@pytest.mark.parametrize("count", [200, 400])
+def test_a_sentence_that_needs_many_logits_gets_the_same_from_packed_weights(count):
+    weights, x, kernels = listed_weights([range(count)]), normal(1, 1, 8), CompiledKernels("int8")
     whole = kernels.dense(x, weights._replace(needed=None))
-    np.testing.assert_array_equal(kernels.logits(x, weights, [[0]]), whole)
+    wanted = np.where(np.arange(400) < count, whole, -np.inf)
+    np.testing.assert_array_equal(kernels.listed_logits(x, weights, [[0]]), wanted)
+
+
+def test_the_listing_op_gives_the_zeros_that_earlier_exports_ask_for():
+    weights, x = listed_weights([[3]]), normal(1, 1, 8)
+    stored = (*weights.rounded, weights.bias, weights.outputs)
+    found = library.load().kerasnmt_listed_dense(x, *stored, [3], [0, 1], [[0]], x[:, :, :0])
+    assert np.flatnonzero(found).tolist() == [3]
 
 
 @pytest.mark.parametrize(("lists", "sentence"), [([[400]], 0), ([[-1]], 0), ([[0]], 1)])
 def test_a_list_out_of_range_is_an_error(lists, sentence):
     with pytest.raises(tf.errors.InvalidArgumentError, match="must lie in"):
-        CompiledKernels("int8").logits(normal(1, 1, 8), listed_weights(lists), [[sentence]])
+        CompiledKernels("int8").listed_logits(normal(1, 1, 8), listed_weights(lists), [[sentence]])
 
 
 def test_a_list_out_of_order_is_an_error():
     with pytest.raises(tf.errors.InvalidArgumentError, match="must not fall"):
-        CompiledKernels("int8").logits(normal(1, 1, 8), listed_weights([[5, 4]]), [[0]])
+        CompiledKernels("int8").listed_logits(normal(1, 1, 8), listed_weights([[5, 4]]), [[0]])
 
 
 @pytest.mark.parametrize("precision", ERRORS)
