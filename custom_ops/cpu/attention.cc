@@ -48,6 +48,7 @@ struct Group {
   };
 
   int64_t size, rows[kQuad], queries[kQuad];
+  Indices heads;
   std::vector<Slot> slots;
   std::vector<Key> keys;
   // [keys, stride]. Every sum runs over the keys in order, so no query's depends on the others.
@@ -65,7 +66,7 @@ void Gather(const Args<Stored>& args, int64_t first, int64_t end, Group<Stored>&
     group.rows[group.size] = i / args.queries, group.queries[group.size] = i % args.queries;
   }
   group.slots.clear();
-  for (int64_t head = 0; head < args.heads; ++head) {
+  for (int64_t head = group.heads.first; head < group.heads.end; ++head) {
     const int64_t key_offset = args.KeyOffset(head);
     for (int64_t s = 0; s < (group.size == 1 ? 1 : kQuad); ++s) {
       const int64_t member = std::min(s, group.size - 1);
@@ -214,13 +215,13 @@ template <typename Stored>
 void WriteWeights(const Args<Stored>& args, const Group<Stored>& group) {
   for (int64_t member = 0; member < group.size; ++member) {
     const int64_t row = group.rows[member], query = group.queries[member];
-    for (int64_t head = 0; head < args.heads; ++head) {
+    for (int64_t head = group.heads.first; head < group.heads.end; ++head) {
       float* weights = args.head_weights
                            ? args.HeadWeights(row, head, query)
                            : args.mean_weights + (row * args.queries + query) * args.keys;
       if (args.head_weights || head == 0) std::fill_n(weights, args.keys, 0.0f);
       const float share = args.head_weights ? 1.0f : 1.0f / args.heads;
-      const int64_t slot = group.size == 1 ? head : head * kQuad + member;
+      const int64_t slot = (head - group.heads.first) * (group.size == 1 ? 1 : kQuad) + member;
       for (size_t k = 0; k < group.keys.size(); ++k) {
         weights[group.keys[k].index] += group.scores[k * group.stride + slot] * share;
       }
@@ -228,12 +229,14 @@ void WriteWeights(const Args<Stored>& args, const Group<Stored>& group) {
   }
 }
 
-// `first` and `end` count the queries of all rows.
+// `queries` counts those of all rows.
 template <typename Stored>
-void AttendQueries(const Args<Stored>& args, int64_t first, int64_t end) {
+void AttendQueries(const Args<Stored>& args, Indices queries, Indices heads) {
   thread_local Group<Stored> scratch;
-  for (Group<Stored>& group = scratch; first < end; first += group.size) {
-    Gather(args, first, end, group);
+  Group<Stored>& group = scratch;
+  group.heads = heads;
+  for (int64_t first = queries.first; first < queries.end; first += group.size) {
+    Gather(args, first, queries.end, group);
     FindKeys(args, group);
     group.size > 1 ? ScoreKeys<true>(args, group) : ScoreKeys<false>(args, group);
     BiasAndMask(args, group);
@@ -243,12 +246,12 @@ void AttendQueries(const Args<Stored>& args, int64_t first, int64_t end) {
   }
 }
 
-void AttendFloat32(const Args<float>& args, int64_t first, int64_t end) {
-  AttendQueries(args, first, end);
+void AttendFloat32(const Args<float>& args, Indices queries, Indices heads) {
+  AttendQueries(args, queries, heads);
 }
 
-void AttendBfloat16(const Args<uint16_t>& args, int64_t first, int64_t end) {
-  AttendQueries(args, first, end);
+void AttendBfloat16(const Args<uint16_t>& args, Indices queries, Indices heads) {
+  AttendQueries(args, queries, heads);
 }
 
 }  // namespace kerasnmt::cpu::HWY_NAMESPACE
@@ -264,9 +267,14 @@ template <typename Args, typename Kernel>
 void AttendInBlocks(const Workers& workers, const Args& args, Kernel kernel) {
   // Neighbours, such as a sentence's beams, share most of their keys, so they stay on one core.
   constexpr int64_t kQueries = 4;
-  const int64_t count = args.rows * args.queries, cost = args.keys * args.Width() / 2;
-  workers.ParallelFor((count + kQueries - 1) / kQueries, cost, [&](int64_t task) {
-    kernel(args, task * kQueries, std::min((task + 1) * kQueries, count));
+  const int64_t count = args.rows * args.queries, blocks = (count + kQueries - 1) / kQueries;
+  // A lone block is halved by its heads, unless those all add to the same mean.
+  const int64_t parts = blocks == 1 && args.heads >= 8 && !args.mean_weights ? 2 : 1;
+  const int64_t cost = std::min(count, kQueries) * args.keys * args.Width() / 4 / parts;
+  workers.ParallelFor(blocks * parts, cost, [&](int64_t task) {
+    const int64_t first = task / parts * kQueries, part = task % parts;
+    kernel(args, {first, std::min(first + kQueries, count)},
+           {args.heads * part / parts, args.heads * (part + 1) / parts});
   });
 }
 

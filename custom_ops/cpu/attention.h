@@ -6,6 +6,11 @@
 
 namespace kerasnmt::cpu {
 
+// From `first` up to `end`.
+struct Indices {
+  int64_t first, end;
+};
+
 // Scaled dot-product attention. It reads only the keys and values that a query can see.
 void Attend(const Workers& workers, const AttentionArgs<float>& args);
 

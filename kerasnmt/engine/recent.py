@@ -14,6 +14,7 @@ from kerasnmt.languages import LANGUAGE_OPTIONS
 from kerasnmt.runtime.forking import refuse_a_forked_child
 from kerasnmt.runtime.tracing import TraceCache
 from kerasnmt.settings.options import Options
+from kerasnmt.shortlists.table import Shortlist
 
 _MOST_KEPT = 16
 # Any other string may be a user's text, or the path of a file that changes.
@@ -34,13 +35,16 @@ def graphs_for(model: TextModel, options: Mapping[str, Any], traces: TraceCache)
 
 def _key(model: TextModel, options: Mapping[str, Any]) -> Hashable:
     """None unless it can say all that the result depends on. A prompt may hold today's date."""
-    if not (model.has_encoder and all(map(_is_plain, options, options.values()))):
+    given = [*model.defaults.items(), *options.items()]
+    if not (model.has_encoder and all(_is_plain(*each) for each in given)):
         return None
     fields = (getattr(model, each.name) for each in dataclasses.fields(model))
-    settings = tuple(tuple(each.items()) if isinstance(each, dict) else each for each in fields)
+    settings = tuple(repr(each) if isinstance(each, Mapping) else each for each in fields)
     # `repr` tells 1 from True and 1.0, which an option may refuse.
     return model.identity, model.network.beam_search.settings, settings, repr(options)
 
 
 def _is_plain(name: str, value: Any) -> bool:
-    return type(value) in (type(None), bool, int, float) or (type(value) is str and name in _NAMES)
+    """A shortlist's `repr` has its address, which is its own for as long as it is kept here."""
+    unchanging = type(value) in (type(None), bool, int, float, Shortlist)
+    return unchanging or (type(value) is str and name in _NAMES)

@@ -203,6 +203,21 @@ def test_attention_over_sequences(device, attention, heads, time):
     assert_attends(found, query, keys_values, metadata, heads, error)
 
 
+@pytest.mark.parametrize("queries", [1, 4])
+def test_a_few_queries_get_what_they_do_among_many(queries):
+    """Alone, they share their heads among the threads."""
+    kernels, heads = CompiledAttentionKernels(), Heads(9, 3, 32)
+    cache = kernels.cache_sequences(tf.constant(normal(1, 200, 2 * heads.key_width)), heads)
+    metadata = AttentionMetadata(tf.ones([1, 1, 200], bool), bias=tf.constant(normal(9, 1, 200)))
+    query = tf.constant(normal(1, 12, heads.query_width))
+    few, many = (
+        kernels.attend(each, cache, metadata, heads, with_weights=True)
+        for each in (query[:, :queries], query)
+    )
+    np.testing.assert_array_equal(few.context, many.context[:, :queries])
+    np.testing.assert_array_equal(few.weights, many.weights[:, :, :queries])
+
+
 @pytest.mark.parametrize("prompt_time", [None, 0, 5])
 @pytest.mark.parametrize("heads", [Heads(2, 2, 19), Heads(6, 2, 8)])
 def test_each_beam_attends_to_its_ancestors(device, attention, heads, prompt_time):
