@@ -156,10 +156,12 @@ class Products final : public Gemm {
     const bool paired = order_bytes_ && (tiles > 1 || __builtin_cpu_is("amdfam17h"));
     tile.upcoming_step = hwy::DivCeil(kWordOfStrip, tiles);
     for (int64_t column = 0; column < finish.width; column += kStrip, packed += strip_bytes_) {
-      tile.order = paired ? reinterpret_cast<const uint16_t*>(packed) : nullptr;
+      // Following an order pays only if most of the words are in pairs.
+      const auto* order = reinterpret_cast<const uint16_t*>(packed);
+      tile.order = paired && 3 * order[0] > layout_.words ? order : nullptr;
       tile.weights = packed + order_bytes_;
       // The tiles share the fetching of the next strip. A lone one has no time to look so far.
-      tile.upcoming = packed + (tiles > 1 || paired ? strip_bytes_ : order_bytes_ + kNear);
+      tile.upcoming = packed + (tiles > 1 || tile.order ? strip_bytes_ : order_bytes_ + kNear);
       for (int64_t t = 0, row = 0, held = 0; t < tiles; ++t) {
         const int64_t rows = fewest + (t >= shorter);
         for (int64_t r = row; r < row + rows; ++r) {
