@@ -51,8 +51,8 @@ def time_per_token(sources: list[str], references: list[str]) -> None:
     run = functools.partial(translator.translate, [PREFIX + sources[0]], **unmended)
     contenders = {str(n): functools.partial(run, min_length=n, max_length=n) for n in (40, 400)}
     in_turn(dict(contenders), 1)
-    for length, (seconds, _) in in_turn(dict(contenders), 3).items():
-        print(f"output length {length}: {1000 * seconds / int(length):.2f} ms a token")
+    for name, (seconds, _) in in_turn(dict(contenders), 3).items():
+        print(f"output length {name}: {1000 * seconds / int(name):.2f} ms a token")
 
     target = with_unknown_capitals(references)
     length = len(translator.tokenizer.tokenize_target([target])[0]) + 8

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from kerasnmt.engine import requiring
 from kerasnmt.engine.answers import Answers, blanked
 from kerasnmt.engine.decoding_setup import DecodingSetup
 from kerasnmt.engine.frames import Frame
@@ -13,11 +14,9 @@ from kerasnmt.engine.scoring import ended
 from kerasnmt.ops.rows import repeated, row_ids
 from kerasnmt.search.constraints import Phrases
 from kerasnmt.search.guidance import GAINS, Guides
-from kerasnmt.search.loop import when
 from kerasnmt.search.stage import SearchResult, Values
 from kerasnmt.shortlists import table as shortlists
 from kerasnmt.text_graph import amounts, cutting, normalizing, placeholders, wrapping
-from kerasnmt.text_graph.cutting import ragged, select
 from kerasnmt.text_graph.placeholders import Masked
 from kerasnmt.text_graph.stand_ins import Carried
 
@@ -66,10 +65,9 @@ def _continue(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
 
 def _translate(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
     model, vocabulary = setup.model, setup.model.vocabulary
-    masked = with_unspellable(model, Masked(batch.texts, _unpadded(batch.runs)), values)
+    masked = with_unspellable(model, Masked(batch.texts, cutting.unpadded(batch.runs)), values)
     opening, (texts, runs), closing = placeholders.peel(masked)
-    no_terms = ragged(tf.zeros([0], tf.string), tf.zeros_like(texts, tf.int64))
-    required = when(tf.size(batch.required) > 0, lambda: _spellable(setup, batch, values), no_terms)
+    required = requiring.spellable(model, batch.required, batch.capitals, values)
     # Without words, only a prefix or a term leaves the model anything to do.
     idle = ~tf.strings.regex_full_match(texts, HAS_WORDS) & (batch.target_prefixes == "")
     idle &= (values["carry"] | (runs.row_lengths() > 0)) & (required.row_lengths() == 0)
@@ -85,7 +83,7 @@ def _translate(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
     )
     sources = frame.sources(batch.source_prefixes + carried.texts)
     forced = frame.answers(batch.target_prefixes)
-    phrases = _phrases(setup, carried, required)
+    phrases = requiring.phrases(model, carried, required)
     limits = _limits(setup, values, carried.texts, sources, forced, phrases)
     limits = tf.where(idle, 1, limits)
     guides = _guides(setup, batch, values, sources, carried) if batch.guides else None
@@ -170,36 +168,6 @@ def _search(
         values={**values, "seed": batch.seeds},
         **inputs,
     )
-
-
-def _spellable(setup: DecodingSetup, batch: Batch, values: Values) -> tf.RaggedTensor:
-    """A phrase that the vocabulary cannot spell can only be carried over from the source."""
-    alphabet = setup.model.vocabulary.alphabet
-    small = tf.strings.lower(batch.required, "utf-8")
-    phrases = tf.where(batch.capitals[:, None], small, batch.required)
-    parts = cutting.around(tf.reshape(phrases, [-1]), alphabet.unspellable)
-    lacking = parts.matched & ~tf.strings.regex_full_match(parts.values, alphabet.spelled_in_bytes)
-    carried = values["carry"] & tf.reshape(parts.count(lacking) > 0, tf.shape(phrases))
-    return _unpadded(tf.where(carried, "", phrases))
-
-
-def _phrases(setup: DecodingSetup, carried: Carried, required: tf.RaggedTensor) -> Phrases:
-    """The stand-ins, and then the terms."""
-    return when(
-        tf.size(carried.ids) + tf.size(required.values) > 0,
-        lambda: carried.phrases().followed_by(_as_phrases(setup, required)),
-        Phrases.of(tf.zeros([tf.size(carried.texts), 0, 1], tf.int64)),
-    )
-
-
-def _as_phrases(setup: DecodingSetup, required: tf.RaggedTensor) -> Phrases:
-    """A phrase that is listed again has to come again."""
-    ids = required.with_values(setup.model.tokenizer.tokenize_words(required.values))
-    texts = required.to_tensor("")
-    numbers = tf.range(tf.shape(texts)[1])
-    twins = (texts[:, :, None] == texts[:, None]) & (numbers < numbers[:, None])
-    after = tf.maximum(tf.reduce_max(tf.where(twins, numbers, -1), axis=2), -1)
-    return Phrases.of(ids)._replace(after=after)
 
 
 def _spell(setup: DecodingSetup, found: SearchResult, carried: Carried, batch: Batch) -> tf.Tensor:
@@ -292,10 +260,5 @@ def _as_rows(ids: tf.Tensor) -> tf.Tensor:
     return tf.reshape(ids, [shape[0] * shape[1], shape[2]])
 
 
-def _unpadded(strings: tf.Tensor) -> tf.RaggedTensor:
-    filled = strings != ""
-    return ragged(select(strings, filled), tf.math.count_nonzero(filled, axis=1))
-
-
 def _without_rows(runs: tf.RaggedTensor, emptied: tf.Tensor) -> tf.RaggedTensor:
-    return _unpadded(tf.where(emptied[:, None], "", runs.to_tensor("")))
+    return cutting.unpadded(tf.where(emptied[:, None], "", runs.to_tensor("")))

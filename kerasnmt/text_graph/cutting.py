@@ -60,3 +60,9 @@ def positions_in_row(rows: tf.RaggedTensor) -> tf.Tensor:
     """int64 [all values]: each value's index within its row."""
     owners = row_ids(rows)
     return tf.range(tf.size(owners, tf.int64)) - tf.gather(rows.row_splits, owners)
+
+
+def unpadded(strings: tf.Tensor) -> tf.RaggedTensor:
+    """Each row of [rows, n] without its empty strings."""
+    filled = strings != ""
+    return ragged(select(strings, filled), tf.math.count_nonzero(filled, axis=1))
