@@ -20,8 +20,8 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 # The tests' time goes into making graphs that then run for a moment. TensorFlow's optimiser stays
-# on in the `optimiser` fixture, for the request that each export tries out, and in most processes
-# that they start, such as the one that runs an export as a server would.
+# on in the `optimiser` fixture, and in most processes that they start, such as the one that runs
+# an export as a server would.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 gc.set_threshold(100_000, 20, 20)
 

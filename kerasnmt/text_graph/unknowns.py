@@ -38,7 +38,7 @@ class Judge(Protocol):
         a draft serves all its beginnings."""
 
 
-class _Words(NamedTuple):
+class _UnknownWords(NamedTuple):
     """Words that start with UNKNOWN, in the order of the texts. Each field is [words]."""
 
     rows: tf.Tensor
@@ -96,7 +96,7 @@ def restore(
     found = _from_source(heads, tails, tf.gather(sources, rows))
     if letters.small:
         asked = (found == UNKNOWN) & (heads == "") & (tails != "")
-        words = _Words(*(select(each, asked) for each in (rows, _offsets(parts), tails)))
+        words = _UnknownWords(*(select(each, asked) for each in (rows, _offsets(parts), tails)))
         # The model cannot take a batch of no rows.
         capitals = tf.cond(
             tf.reduce_any(asked),
@@ -129,12 +129,14 @@ def _from_source(heads: tf.Tensor, tails: tf.Tensor, sources: tf.Tensor) -> tf.T
     return tf.strings.regex_replace(letters, "^(.).*", r"\1")
 
 
-def _capitals(texts: tf.Tensor, asked: _Words, letters: MissingLetters, judge: Judge) -> tf.Tensor:
+def _capitals(
+    texts: tf.Tensor, asked: _UnknownWords, letters: MissingLetters, judge: Judge
+) -> tf.Tensor:
     """The capital whose small letter makes the likeliest word, by the vocabulary and the model."""
     # A model readily repeats even a wrong word, so a word is judged only where it first comes.
     distinct, numbers = tf.unique(tf.strings.as_string(asked.rows) + " " + asked.tails)
     firsts = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, tf.size(distinct))
-    words = _Words(*(tf.gather(field, firsts) for field in asked))
+    words = _UnknownWords(*(tf.gather(field, firsts) for field in asked))
     rows, owners = tf.unique(words.rows)
 
     count = min(_SCORED, len(letters.small))
@@ -150,7 +152,9 @@ def _capitals(texts: tf.Tensor, asked: _Words, letters: MissingLetters, judge: J
     return tf.gather(tf.where(certain, tf.strings.upper(best, "utf-8"), UNKNOWN), numbers)
 
 
-def _word_log_probs(texts: tf.Tensor, words: _Words, small: tf.Tensor, judge: Judge) -> tf.Tensor:
+def _word_log_probs(
+    texts: tf.Tensor, words: _UnknownWords, small: tf.Tensor, judge: Judge
+) -> tf.Tensor:
     """[words, letters]: how likely each word is in its place, with each of its `small` letters.
 
     The n-th draft of a group gives each of its words the n-th letter, and leaves the text's other

@@ -1,5 +1,7 @@
 """A call may reuse what an earlier one made of its options, but never when anything has changed."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,10 @@ def test_the_same_options_are_read_once(own, monkeypatch):
 
 def test_a_change_to_the_translator_or_its_search_holds_from_the_next_call(own, monkeypatch):
     assert own.hypotheses([SOURCE])[0][0].length > 2
-    monkeypatch.setattr(own.model.beam_search, "max_decode_length", 2)
+    search = own.model.beam_search
+    monkeypatch.setattr(
+        search, "settings", dataclasses.replace(search.settings, max_decode_length=2)
+    )
     assert own.hypotheses([SOURCE])[0][0].length == 2
     monkeypatch.setattr(own, "max_source_length", 2)
     with pytest.raises(kerasnmt.RefusedText):
@@ -31,9 +36,9 @@ def test_a_change_to_the_translator_or_its_search_holds_from_the_next_call(own, 
 
 
 def test_an_equal_value_of_another_type_is_still_refused(own):
-    own.translate([SOURCE], n_best=1)
-    with pytest.raises(ValueError, match="n_best"):
-        own.translate([SOURCE], n_best=True)
+    own.translate([SOURCE], beam_size=4)
+    with pytest.raises(ValueError, match="beam_size"):
+        own.translate([SOURCE], beam_size=4.0)
 
 
 def test_a_file_is_read_again(own, tmp_path):
