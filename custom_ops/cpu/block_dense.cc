@@ -21,38 +21,52 @@ constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kStrip = kVectors * kLanes, k
 // A pass rounds this many rows. The sums of a band of them stay in the first cache.
 constexpr int64_t kPassRows = 192, kBandRows = 48;
 constexpr int64_t kBytesAhead = 4096;
-constexpr int kTogether = kVnni ? 1 : 2;  // words
+// A block with more than this many times its share of a row's energy is rounded finely.
+constexpr float kLoud = 2;
 
 struct InputBlock {
   int8_t codes[kBlockSize];
   float scale;
   int32_t start;  // Takes kCodeOfZero off the weights' codes.
+  bool coarse;    // Its words can be multiplied two at a time.
 };
 
-// Without VNNI, words are multiplied two at a time, so the codes are kept as small as that needs.
-HWY_INLINE void RoundBlock(const float* block, InputBlock* rounded) {
+// The value that gets the largest code. Without VNNI, the products of two codes meet in 16 bits, or
+// of four if the block is coarse, so it is the largest total of one sign among those.
+HWY_INLINE float Peak(const float* block, bool coarse) {
+  const hn::FixedTag<float, kWordCodes> d;
+  auto peak = hn::Set(d, 1e-28f);
+  const auto add_pairs = [&](auto x) HWY_ATTR { return hn::Add(x, hn::Reverse2(d, x)); };
+  for (int64_t i = 0; i < kBlockSize; i += kWordCodes) {
+    const auto x = hn::Load(d, block + i);
+    const auto y = coarse ? hn::Load(d, block + (i ^ kWordCodes)) : hn::Zero(d);
+    const auto twice =
+        hn::Add(hn::Abs(add_pairs(hn::Add(x, y))), add_pairs(hn::Add(hn::Abs(x), hn::Abs(y))));
+    peak = hn::Max(peak, kVnni ? hn::Abs(x) : hn::Mul(twice, hn::Set(d, 0.5f)));
+  }
+  return hn::ReduceMax(d, peak);
+}
+
+HWY_INLINE void RoundBlock(const float* block, float loud_energy, InputBlock* rounded) {
   const Words<float> d;
   const hn::Rebind<int8_t, decltype(d)> bytes;
-  const hn::FixedTag<float, kWordCodes> word;
-  auto peak = hn::Set(word, 1e-28f);
-  for (int64_t i = 0; i < kBlockSize; i += 2 * kWordCodes) {
-    const auto x = hn::Load(word, block + i), y = hn::Load(word, block + i + kWordCodes);
-    const auto sum = hn::Add(x, y), size = hn::Add(hn::Abs(x), hn::Abs(y));
-    // Twice the total of the positive ones of four, or of the negative ones if that is larger.
-    const auto twice = hn::Add(hn::Abs(hn::Add(sum, hn::Reverse2(word, sum))),
-                               hn::Add(size, hn::Reverse2(word, size)));
-    const auto largest = hn::Max(hn::Abs(x), hn::Abs(y));
-    peak = hn::Max(peak, kVnni ? largest : hn::Mul(twice, hn::Set(word, 0.5f)));
+  auto energy = hn::Zero(d), fit = energy, squares = energy;
+  for (int64_t i = 0; i < kBlockSize; i += kLanes) {
+    energy = hn::MulAdd(hn::Load(d, block + i), hn::Load(d, block + i), energy);
   }
-  // Rounding adds up to a half to each of the four, and their total is a whole number.
-  rounded->scale = hn::ReduceMax(word, peak) / (kMostOfOneSign - 1.5f);
-  const auto factor = hn::Set(d, 1 / rounded->scale);
+  rounded->coarse = !kVnni && hn::ReduceSum(d, energy) <= loud_energy;
+  // Rounding adds up to a half to each of four codes, and their total is a whole number.
+  const auto factor = hn::Set(d, (kMostOfOneSign - 1.6f) / Peak(block, rounded->coarse));
   auto total = hn::Zero(Words<int32_t>());
   for (int64_t i = 0; i < kBlockSize; i += kLanes) {
     const auto codes = hn::NearestInt(hn::Mul(hn::Load(d, block + i), factor));
     hn::StoreU(hn::DemoteTo(bytes, codes), bytes, rounded->codes + i);
     total = hn::Add(total, codes);
+    fit = hn::MulAdd(hn::ConvertTo(d, codes), hn::Load(d, block + i), fit);
+    squares = hn::MulAdd(hn::ConvertTo(d, codes), hn::ConvertTo(d, codes), squares);
   }
+  // A rotated outlier gives all codes the same error. The scale that fits them best removes it.
+  rounded->scale = hn::ReduceSum(d, fit) / std::max(hn::ReduceSum(d, squares), 1.0f);
   rounded->start = -kCodeOfZero * static_cast<uint32_t>(hn::ReduceSum(Words<int32_t>(), total));
 }
 
@@ -60,7 +74,12 @@ HWY_INLINE void RoundBlock(const float* block, InputBlock* rounded) {
 float RoundRow(const BlockMatrix& matrix, const float* row, InputBlock* rounded, int64_t stride) {
   const Words<float> d;
   const int64_t inputs = matrix.shape.inputs;
-  auto shared = hn::Zero(d);
+  auto shared = hn::Zero(d), energy = shared;
+  for (int64_t at = 0; at + kLanes <= inputs; at += kLanes) {
+    const auto x = hn::Mul(hn::LoadU(d, row + at), hn::LoadU(d, matrix.spreads + at));
+    energy = hn::MulAdd(x, x, energy);
+  }
+  const float loud_energy = kLoud * hn::ReduceSum(d, energy) / matrix.shape.blocks();
   for (int64_t first = 0; first < inputs; first += kBlockSize, rounded += stride) {
     HWY_ALIGN float block[kBlockSize] = {};
     for (int64_t at = first; at < std::min(first + kBlockSize, inputs); at += kLanes) {
@@ -72,7 +91,7 @@ float RoundRow(const BlockMatrix& matrix, const float* row, InputBlock* rounded,
       hn::Store(hn::Mul(load(row), load(matrix.spreads)), d, block + at - first);
     }
     Rotate(block);
-    RoundBlock(block, rounded);
+    RoundBlock(block, loud_energy, rounded);
   }
   return hn::ReduceSum(d, shared);
 }
@@ -91,8 +110,8 @@ HWY_INLINE void Widen(const uint8_t* narrow, uint8_t* wide) {
   }
 }
 
-// Adds one block's products to `sums`, [kRows, kBlockSize].
-template <int kRows, bool kPrefetches>
+// Adds one block's products to `sums`, [kRows, kBlockSize], `kTogether` words at a time.
+template <int kRows, bool kPrefetches, int kTogether>
 HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const InputBlock* inputs,
                           float* sums) {
   const Words<int32_t> d;
@@ -138,12 +157,13 @@ HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const Input
   }
 }
 
-template <int kRows = WideSums::kRows, typename... Arguments>
+template <int kTogether, int kRows = WideSums::kRows, typename... Arguments>
 HWY_INLINE void AddRows(int64_t rows, bool prefetches, Arguments... arguments) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return AddRows<kRows - 1>(rows, prefetches, arguments...);
+    if (rows < kRows) return AddRows<kTogether, kRows - 1>(rows, prefetches, arguments...);
   }
-  prefetches ? AddTile<kRows, true>(arguments...) : AddTile<kRows, false>(arguments...);
+  prefetches ? AddTile<kRows, true, kTogether>(arguments...)
+             : AddTile<kRows, false, kTogether>(arguments...);
 }
 
 HWY_INLINE auto LoadHalves(const uint16_t* halves) {
@@ -187,8 +207,13 @@ void AddPanel(const BlockMatrix& matrix, int64_t panel, const InputBlock* inputs
     const uint8_t* codes = matrix.codes + tile * shape.tile_bytes();
     if (shape.bits == 4) Widen(codes, widened), codes = widened;
     for (int64_t row = 0; row < rows; row += most) {
-      AddRows(std::min(most, rows - row), row == 0 && shape.bits == 8, codes, +scales, inputs + row,
-              sums + row * kBlockSize);
+      const int64_t count = std::min(most, rows - row);
+      const bool prefetches = row == 0 && shape.bits == 8;
+      float* own = sums + row * kBlockSize;
+      bool coarse = !kVnni;
+      for (int64_t i = row; i < row + count; ++i) coarse &= inputs[i].coarse;
+      coarse ? AddRows<kVnni ? 1 : 2>(count, prefetches, codes, +scales, inputs + row, own)
+             : AddRows<1>(count, prefetches, codes, +scales, inputs + row, own);
     }
   }
 }

@@ -20,7 +20,7 @@ _CONTEXT = 3  # letters after the unknown one that the vocabulary is asked about
 _VOCABULARY_WEIGHT = 0.3  # its pieces are of several languages, so they count for little
 _UNSEEN = 0.05  # stands in for a count of 0
 _SCORED = 3  # letters that the model is asked about
-_GROUPS = 3  # into which a text's words are divided for that, so that the time stays bounded
+_GROUPS = 3  # A text with more words than this has them judged together, which bounds the time.
 # The best letter's total must beat the next by the first, and by the second over the word's length.
 _MARGIN, _SHORT_WORD_MARGIN = 1.0, 4.0
 
@@ -158,7 +158,7 @@ def _word_log_probs(
     """[words, letters]: how likely each word is in its place, with each of its `small` letters.
 
     The n-th draft of a group gives each of its words the n-th letter, and leaves the text's other
-    unknown tokens as they are. In all but freak sentences, a group is one word.
+    unknown tokens as they are. A group is one word, or all of a text that has many.
     """
     count = small.shape[1]
     groups, owners = tf.unique(_groups(words.rows))
@@ -184,7 +184,7 @@ def _word_log_probs(
 
 
 def _groups(rows: tf.Tensor) -> tf.Tensor:
-    """Each word's `row * _GROUPS + group`, where a group is a run of neighbours."""
+    """Each word's `row * _GROUPS + group`."""
     starts, ends = (tf.searchsorted(rows, rows, side, tf.int64) for side in ("left", "right"))
     places = tf.range(tf.size(rows, tf.int64)) - starts
-    return rows * _GROUPS + places * _GROUPS // (ends - starts)
+    return rows * _GROUPS + places * tf.cast(ends - starts <= _GROUPS, tf.int64)

@@ -67,7 +67,7 @@ def test_the_drafts_do_not_grow_with_the_words():
     wanted = [words * 3, "Äpfel", words[8:]]
     found, drafts = restored([re.sub("[ÄÖ]", "?", each) for each in wanted], [""] * 3)
     assert found == wanted
-    assert len(drafts) == 9 + 3 + 9
+    assert len(drafts) == 3 + 3 + 3
 
 
 def test_only_a_slip_in_one_long_number_is_mended():
