@@ -21,52 +21,31 @@ constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kStrip = kVectors * kLanes, k
 // A pass rounds this many rows. The sums of a band of them stay in the first cache.
 constexpr int64_t kPassRows = 192, kBandRows = 48;
 constexpr int64_t kBytesAhead = 4096;
-// A block with more than this many times its share of a row's energy is rounded finely.
-constexpr float kLoud = 2;
 
 struct InputBlock {
   int8_t codes[kBlockSize];
   float scale;
   int32_t start;  // Takes kCodeOfZero off the weights' codes.
-  bool coarse;    // Its words can be multiplied two at a time.
 };
 
-// The value that gets the largest code. Without VNNI, the products of two codes meet in 16 bits, or
-// of four if the block is coarse, so it is the largest total of one sign among those.
-HWY_INLINE float Peak(const float* block, bool coarse) {
-  const hn::FixedTag<float, kWordCodes> d;
-  auto peak = hn::Set(d, 1e-28f);
-  const auto add_pairs = [&](auto x) HWY_ATTR { return hn::Add(x, hn::Reverse2(d, x)); };
-  for (int64_t i = 0; i < kBlockSize; i += kWordCodes) {
-    const auto x = hn::Load(d, block + i);
-    const auto y = coarse ? hn::Load(d, block + (i ^ kWordCodes)) : hn::Zero(d);
-    const auto twice =
-        hn::Add(hn::Abs(add_pairs(hn::Add(x, y))), add_pairs(hn::Add(hn::Abs(x), hn::Abs(y))));
-    peak = hn::Max(peak, kVnni ? hn::Abs(x) : hn::Mul(twice, hn::Set(d, 0.5f)));
-  }
-  return hn::ReduceMax(d, peak);
-}
-
-HWY_INLINE void RoundBlock(const float* block, float loud_energy, InputBlock* rounded) {
+// Without VNNI, x86 adds neighbouring products in 16 bits. Codes whose sum is within 128 cannot
+// overflow that.
+HWY_INLINE void RoundBlock(const float* block, InputBlock* rounded) {
   const Words<float> d;
   const hn::Rebind<int8_t, decltype(d)> bytes;
-  auto energy = hn::Zero(d), fit = energy, squares = energy;
+  auto peak = hn::Set(d, 1e-28f);
   for (int64_t i = 0; i < kBlockSize; i += kLanes) {
-    energy = hn::MulAdd(hn::Load(d, block + i), hn::Load(d, block + i), energy);
+    const auto x = hn::Load(d, block + i);
+    peak = hn::Max(peak, hn::Max(hn::Abs(x), hn::Abs(hn::Add(x, hn::Reverse2(d, x)))));
   }
-  rounded->coarse = !kVnni && hn::ReduceSum(d, energy) <= loud_energy;
-  // Rounding adds up to a half to each of four codes, and their total is a whole number.
-  const auto factor = hn::Set(d, (kMostOfOneSign - 1.6f) / Peak(block, rounded->coarse));
+  rounded->scale = hn::ReduceMax(d, peak) / 127;
+  const auto factor = hn::Set(d, 1 / rounded->scale);
   auto total = hn::Zero(Words<int32_t>());
   for (int64_t i = 0; i < kBlockSize; i += kLanes) {
     const auto codes = hn::NearestInt(hn::Mul(hn::Load(d, block + i), factor));
     hn::StoreU(hn::DemoteTo(bytes, codes), bytes, rounded->codes + i);
     total = hn::Add(total, codes);
-    fit = hn::MulAdd(hn::ConvertTo(d, codes), hn::Load(d, block + i), fit);
-    squares = hn::MulAdd(hn::ConvertTo(d, codes), hn::ConvertTo(d, codes), squares);
   }
-  // A rotated outlier gives all codes the same error. The scale that fits them best removes it.
-  rounded->scale = hn::ReduceSum(d, fit) / std::max(hn::ReduceSum(d, squares), 1.0f);
   rounded->start = -kCodeOfZero * static_cast<uint32_t>(hn::ReduceSum(Words<int32_t>(), total));
 }
 
@@ -74,12 +53,7 @@ HWY_INLINE void RoundBlock(const float* block, float loud_energy, InputBlock* ro
 float RoundRow(const BlockMatrix& matrix, const float* row, InputBlock* rounded, int64_t stride) {
   const Words<float> d;
   const int64_t inputs = matrix.shape.inputs;
-  auto shared = hn::Zero(d), energy = shared;
-  for (int64_t at = 0; at + kLanes <= inputs; at += kLanes) {
-    const auto x = hn::Mul(hn::LoadU(d, row + at), hn::LoadU(d, matrix.spreads + at));
-    energy = hn::MulAdd(x, x, energy);
-  }
-  const float loud_energy = kLoud * hn::ReduceSum(d, energy) / matrix.shape.blocks();
+  auto shared = hn::Zero(d);
   for (int64_t first = 0; first < inputs; first += kBlockSize, rounded += stride) {
     HWY_ALIGN float block[kBlockSize] = {};
     for (int64_t at = first; at < std::min(first + kBlockSize, inputs); at += kLanes) {
@@ -91,7 +65,7 @@ float RoundRow(const BlockMatrix& matrix, const float* row, InputBlock* rounded,
       hn::Store(hn::Mul(load(row), load(matrix.spreads)), d, block + at - first);
     }
     Rotate(block);
-    RoundBlock(block, loud_energy, rounded);
+    RoundBlock(block, rounded);
   }
   return hn::ReduceSum(d, shared);
 }
@@ -110,8 +84,8 @@ HWY_INLINE void Widen(const uint8_t* narrow, uint8_t* wide) {
   }
 }
 
-// Adds one block's products to `sums`, [kRows, kBlockSize], `kTogether` words at a time.
-template <int kRows, bool kPrefetches, int kTogether>
+// Adds one block's products to `sums`, [kRows, kBlockSize].
+template <int kRows, bool kPrefetches>
 HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const InputBlock* inputs,
                           float* sums) {
   const Words<int32_t> d;
@@ -123,25 +97,22 @@ HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const Input
       products[i].sums = hn::Set(d, inputs[i / kVectors].start);
     }
     HWY_UNROLL(1)
-    for (int64_t word = 0; word < kBlockWords; word += kTogether) {
-      const auto* line = reinterpret_cast<const int32_t*>(codes) + word * kBlockSize + strip;
+    for (int64_t word = 0; word < kBlockWords; ++word) {
+      const uint8_t* line = codes + (word * kBlockSize + strip) * kWordCodes;
       // Strips jump about in a tile, but memory is fastest when it is asked for in order.
       const uint8_t* next =
           codes + kBytesAhead + (strip * kBlockWords + word * kStrip) * kWordCodes;
-      for (int64_t at = 0; kPrefetches && at < kTogether * kStrip * kWordCodes; at += kLine) {
+      for (int64_t at = 0; kPrefetches && at < kStrip * kWordCodes; at += kLine) {
         __builtin_prefetch(next + at);
       }
-      Codes weights[kVectors][kTogether], repeated[kTogether];
-      HWY_UNROLL(8)
-      for (int i = 0; i < kVectors * kTogether; ++i) {
-        const int v = i / kTogether, w = i % kTogether;
-        weights[v][w] = hn::LoadU(d, line + w * kBlockSize + v * kLanes);
+      Codes weights[kVectors][1];
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        weights[v][0] = hn::LoadU(d, reinterpret_cast<const int32_t*>(line) + v * kLanes);
       }
       HWY_UNROLL(6)
       for (int row = 0; row < kRows; ++row) {
-        for (int w = 0; w < kTogether; ++w) {
-          repeated[w] = Repeated<int32_t>(inputs[row].codes + (word + w) * kWordCodes);
-        }
+        const Codes repeated[] = {Repeated<int32_t>(inputs[row].codes + word * kWordCodes)};
         HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) products[row * kVectors + v].Add(weights[v], repeated);
       }
@@ -157,13 +128,12 @@ HWY_NOINLINE void AddTile(const uint8_t* codes, const float* scales, const Input
   }
 }
 
-template <int kTogether, int kRows = WideSums::kRows, typename... Arguments>
+template <int kRows = WideSums::kRows, typename... Arguments>
 HWY_INLINE void AddRows(int64_t rows, bool prefetches, Arguments... arguments) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return AddRows<kTogether, kRows - 1>(rows, prefetches, arguments...);
+    if (rows < kRows) return AddRows<kRows - 1>(rows, prefetches, arguments...);
   }
-  prefetches ? AddTile<kRows, true, kTogether>(arguments...)
-             : AddTile<kRows, false, kTogether>(arguments...);
+  prefetches ? AddTile<kRows, true>(arguments...) : AddTile<kRows, false>(arguments...);
 }
 
 HWY_INLINE auto LoadHalves(const uint16_t* halves) {
@@ -207,13 +177,8 @@ void AddPanel(const BlockMatrix& matrix, int64_t panel, const InputBlock* inputs
     const uint8_t* codes = matrix.codes + tile * shape.tile_bytes();
     if (shape.bits == 4) Widen(codes, widened), codes = widened;
     for (int64_t row = 0; row < rows; row += most) {
-      const int64_t count = std::min(most, rows - row);
-      const bool prefetches = row == 0 && shape.bits == 8;
-      float* own = sums + row * kBlockSize;
-      bool coarse = !kVnni;
-      for (int64_t i = row; i < row + count; ++i) coarse &= inputs[i].coarse;
-      coarse ? AddRows<kVnni ? 1 : 2>(count, prefetches, codes, +scales, inputs + row, own)
-             : AddRows<1>(count, prefetches, codes, +scales, inputs + row, own);
+      AddRows(std::min(most, rows - row), row == 0 && shape.bits == 8, codes, +scales, inputs + row,
+              sums + row * kBlockSize);
     }
   }
 }

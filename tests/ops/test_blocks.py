@@ -116,7 +116,7 @@ def test_extreme_codes_do_not_saturate():
         )
         weights = DenseWeights(flat.codes, None, True, rounded=flat, width=2)
         found = CompiledKernels("int8").dense(x, weights)
-        np.testing.assert_allclose(found, x @ floats_of(flat, 2), rtol=1e-4)
+        np.testing.assert_allclose(found, x @ floats_of(flat, 2), rtol=0.01)
 
 
 def test_a_value_that_is_not_finite_shows_in_its_own_row():
