@@ -43,7 +43,6 @@ class TextGraph:
         if setup.options.mbr:
             raise InputError("mbr needs Python, so an export cannot have it")
         self.setup = setup
-        self.token_scorer = tf.function(scoring.token_scorer(setup), autograph=False)
 
     @property
     def options(self) -> Options:
@@ -52,6 +51,10 @@ class TextGraph:
     @property
     def settings(self) -> SearchSettings:
         return self.setup.settings
+
+    @functools.cached_property
+    def token_scorer(self) -> scoring.TokenScorer:
+        return tf.function(scoring.token_scorer(self.setup), autograph=False)
 
     @functools.cached_property
     def glossary(self) -> GraphGlossary | None:

@@ -402,8 +402,7 @@ class Translator(StoredModel):
         best = list(map(best_of, self.hypotheses(texts, **options)))
         # The length limit is the usual end of a generated text.
         if any(each.flags for each in best):
-            translates = self.network.config.translates or self.can_translate(**options)
-            warn_of_flags(best, 3, usual=() if translates else [flags.CUT])
+            warn_of_flags(best, 3, usual=() if self.can_translate(**options) else [flags.CUT])
         return [each.text for each in best]
 
     def _graphs(self, options: Mapping[str, Any]) -> Graphs:

@@ -31,7 +31,7 @@ class Program:
         self._name, self._captures, self._outputs = name, list(captures), outputs
         self._executor = executor
         count = len(tf.nest.flatten(outputs, expand_composites=True))
-        # A dict of tensors can be put together in a tenth of the time that `tf.nest` takes.
+        # A plain dict of tensors is put together faster without `tf.nest`.
         plain = isinstance(outputs, dict) and all(
             type(x) is tf.TensorSpec for x in outputs.values()
         )
