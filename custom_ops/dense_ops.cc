@@ -3,24 +3,14 @@
 #include <string>
 
 #include "custom_ops/cpu/dense.h"
+#include "custom_ops/cpu/highway_gemm.h"
 #include "custom_ops/cpu/onednn_gemm.h"
 #include "custom_ops/cpu/simd_targets.h"
 #include "custom_ops/dense_ops.h"
 #include "custom_ops/derived.h"
-#include "tensorflow/core/framework/variant.h"
-#include "tensorflow/core/framework/variant_encode_decode.h"
 
 namespace kerasnmt {
 namespace {
-
-// What the variant between the two ops holds. It cannot leave the process.
-struct PackingHandle {
-  std::string TypeName() const { return "kerasnmt::Packing"; }
-  void Encode(tf::VariantTensorData*) const {}
-  bool Decode(const tf::VariantTensorData&) { return false; }
-
-  std::shared_ptr<const cpu::PackedWeights> weights;
-};
 
 // A float kernel has empty `scales`. An int8 one is what KerasnmtQuantize made.
 REGISTER_OP("KerasnmtPackWeights")
@@ -51,12 +41,8 @@ class PackWeightsOp : public tf::OpKernel {
     cpu::WeightMatrix matrix{};
     OP_REQUIRES_OK(ctx, ReadMatrix(kernel, scales, &matrix));
     const int form = 2 * static_cast<int>(precision_) + transposed_;
-    PackingHandle handle{packed_.Of(kernel, scales, form, [&] {
-      return cpu::PackedWeights(CpuWorkers(ctx), matrix, precision_);
-    })};
-    tf::Variant* output;
-    OP_REQUIRES_OK(ctx, AllocateOutput(ctx, 0, {}, &output));
-    *output = std::move(handle);
+    const auto pack = [&] { return cpu::PackedWeights(CpuWorkers(ctx), matrix, precision_); };
+    OP_REQUIRES_OK(ctx, WriteHandle(ctx, packed_.Of(kernel, scales, form, pack)));
   }
 
  private:
@@ -105,13 +91,11 @@ class DenseOp : public DenseKernel {
   using DenseKernel::DenseKernel;
 
   void Compute(tf::OpKernelContext* ctx) override {
-    OP_REQUIRES_OK(ctx, CheckShape("packed", ctx->input(1), {}));
-    const auto* handle = Data<tf::Variant>(ctx->input(1))->get<PackingHandle>();
-    OP_REQUIRES(ctx, handle, Invalid("packed must come from KerasnmtPackWeights"));
-    const cpu::PackedWeights& weights = *handle->weights;
+    std::shared_ptr<const cpu::PackedWeights> weights;
+    OP_REQUIRES_OK(ctx, ReadHandle("packed", ctx->input(1), &weights));
     cpu::DenseArgs args{};
-    OP_REQUIRES_OK(ctx, Prepare(ctx, weights.inputs(), weights.outputs(), &args));
-    weights.Apply(CpuWorkers(ctx), args);
+    OP_REQUIRES_OK(ctx, Prepare(ctx, weights->inputs(), weights->outputs(), &args));
+    weights->Apply(CpuWorkers(ctx), args);
   }
 };
 
@@ -191,8 +175,9 @@ REGISTER_CPU_KERNEL("KerasnmtNormalize", NormalizeOp);
 REGISTER_OP("KerasnmtCpuInfo")
     .Output("simd_target: string")
     .Output("gemm_library: string")
+    .Output("has_vnni: bool")
     .SetShapeFn([](InferenceContext* c) {
-      for (int i : {0, 1}) c->set_output(i, c->Scalar());
+      for (int i : {0, 1, 2}) c->set_output(i, c->Scalar());
       return absl::OkStatus();
     });
 
@@ -203,6 +188,7 @@ class CpuInfoOp : public tf::OpKernel {
   void Compute(tf::OpKernelContext* ctx) override {
     ctx->set_output(0, tf::Tensor(cpu::SimdTarget()));
     ctx->set_output(1, tf::Tensor(tf::tstring(cpu::GemmLibrary())));
+    ctx->set_output(2, tf::Tensor(cpu::CpuHasVnni() || cpu::HighwayUsesVnni()));
   }
 };
 

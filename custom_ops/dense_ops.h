@@ -3,10 +3,13 @@
 #define KERASNMT_CUSTOM_OPS_DENSE_OPS_H_
 
 #include <map>
+#include <memory>
 #include <string>
 
 #include "custom_ops/cpu/dense.h"
 #include "custom_ops/op_support.h"
+#include "tensorflow/core/framework/variant.h"
+#include "tensorflow/core/framework/variant_encode_decode.h"
 
 namespace kerasnmt {
 
@@ -17,6 +20,44 @@ absl::Status ReadChoice(tf::OpKernelConstruction* ctx, const char* name,
   TF_RETURN_IF_ERROR(ctx->GetAttr(name, &value));
   if (!choices.count(value)) return Invalid("unknown ", name, " ", value);
   *choice = choices.at(value);
+  return absl::OkStatus();
+}
+
+inline absl::Status ReadActivation(tf::OpKernelConstruction* ctx, cpu::Activation* activation) {
+  return ReadChoice(ctx, "activation",
+                    {{"", cpu::Activation::kNone},
+                     {"relu", cpu::Activation::kRelu},
+                     {"gelu", cpu::Activation::kGelu},
+                     {"gelu_tanh", cpu::Activation::kGeluTanh},
+                     {"swish", cpu::Activation::kSwish}},
+                    activation);
+}
+
+// What a variant holds that takes weights from one op to another. It cannot leave the process.
+template <typename Weights>
+struct Handle {
+  std::string TypeName() const { return "kerasnmt::Weights"; }
+  void Encode(tf::VariantTensorData*) const {}
+  bool Decode(const tf::VariantTensorData&) { return false; }
+
+  std::shared_ptr<const Weights> weights;
+};
+
+template <typename Weights>
+absl::Status WriteHandle(tf::OpKernelContext* ctx, std::shared_ptr<const Weights> weights) {
+  tf::Variant* output;
+  TF_RETURN_IF_ERROR(AllocateOutput(ctx, 0, {}, &output));
+  *output = Handle<Weights>{std::move(weights)};
+  return absl::OkStatus();
+}
+
+template <typename Weights>
+absl::Status ReadHandle(const char* name, const tf::Tensor& tensor,
+                        std::shared_ptr<const Weights>* weights) {
+  TF_RETURN_IF_ERROR(CheckShape(name, tensor, {}));
+  const auto* handle = Data<tf::Variant>(tensor)->get<Handle<Weights>>();
+  if (!handle) return Invalid(name, " must come from the op that prepares it");
+  *weights = handle->weights;
   return absl::OkStatus();
 }
 
@@ -32,13 +73,7 @@ class DenseKernel : public tf::OpKernel {
  public:
   explicit DenseKernel(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("outputs", &outputs_));
-    OP_REQUIRES_OK(ctx, ReadChoice(ctx, "activation",
-                                   {{"", cpu::Activation::kNone},
-                                    {"relu", cpu::Activation::kRelu},
-                                    {"gelu", cpu::Activation::kGelu},
-                                    {"gelu_tanh", cpu::Activation::kGeluTanh},
-                                    {"swish", cpu::Activation::kSwish}},
-                                   &activation_));
+    OP_REQUIRES_OK(ctx, ReadActivation(ctx, &activation_));
   }
 
  protected:

@@ -321,9 +321,9 @@ DENSE_OP("KerasnmtTrainingDenseGrad")
     .SetShapeFn(ShapesOfInputs);
 
 template <bool kBackward>
-class DenseOp : public TrainingOp {
+class TrainingDenseOp : public TrainingOp {
  public:
-  explicit DenseOp(tf::OpKernelConstruction* ctx) : TrainingOp(ctx) {
+  explicit TrainingDenseOp(tf::OpKernelConstruction* ctx) : TrainingOp(ctx) {
     OP_REQUIRES(ctx, training::HasBfloatProducts(),
                 absl::UnimplementedError("this op needs a CPU with AVX-512 BF16"));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("transposed", &transposed_));
@@ -392,8 +392,8 @@ REGISTER_CPU_KERNEL("KerasnmtTrainingNormGrad", NormOp<true>);
 REGISTER_CPU_KERNEL("KerasnmtTrainingAttention", AttentionOp<false>);
 REGISTER_CPU_KERNEL("KerasnmtTrainingAttentionGrad", AttentionOp<true>);
 REGISTER_CPU_KERNEL("KerasnmtTrainingLoss", LossOp);
-REGISTER_CPU_KERNEL("KerasnmtTrainingDense", DenseOp<false>);
-REGISTER_CPU_KERNEL("KerasnmtTrainingDenseGrad", DenseOp<true>);
+REGISTER_CPU_KERNEL("KerasnmtTrainingDense", TrainingDenseOp<false>);
+REGISTER_CPU_KERNEL("KerasnmtTrainingDenseGrad", TrainingDenseOp<true>);
 
 }  // namespace
 }  // namespace kerasnmt

@@ -118,6 +118,7 @@ HWY_INLINE Vector Activate(Vector x) {
   const Floats d;
   if (kActivation == Activation::kRelu) return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
   if (kActivation == Activation::kGelu) return hn::Mul(x, NormalCdf(x));
+  if (kActivation == Activation::kSigmoid) return Sigmoid(x);
   if (kActivation == Activation::kSwish) return hn::Mul(x, Sigmoid(x));
   if (kActivation == Activation::kGeluTanh) {
     // (1 + tanh(z)) / 2 is sigmoid(2z).
@@ -176,6 +177,8 @@ void Finish(const FinishArgs& args) {
       return FinishRows<Activation::kGeluTanh>(args);
     case Activation::kSwish:
       return FinishRows<Activation::kSwish>(args);
+    case Activation::kSigmoid:
+      return FinishRows<Activation::kSigmoid>(args);
   }
 }
 

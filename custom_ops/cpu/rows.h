@@ -6,7 +6,7 @@
 
 namespace kerasnmt::cpu {
 
-enum class Activation { kNone, kRelu, kGelu, kGeluTanh, kSwish };
+enum class Activation { kNone, kRelu, kGelu, kGeluTanh, kSwish, kSigmoid };
 
 // value = scale * (code - zero). The scale is NaN if the row was not finite.
 struct RowCoding {

@@ -7,6 +7,8 @@
 #define KERASNMT_CUSTOM_OPS_CPU_SPANS_INL_H_
 #endif
 
+#include <cmath>
+
 #include "custom_ops/cpu/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,6 +31,11 @@ struct Part {
 
   HWY_INLINE Vector ZeroPastEnd(Vector values) const {
     return kWhole ? values : hn::IfThenElseZero(hn::FirstN(Floats(), size), values);
+  }
+
+  HWY_INLINE Vector ImpossiblePastEnd(Vector values) const {
+    const Floats d;
+    return kWhole ? values : hn::IfThenElse(hn::FirstN(d, size), values, hn::Set(d, -INFINITY));
   }
 
   int64_t offset, size;

@@ -38,7 +38,7 @@ def _installation() -> dict[str, str]:
 
     facts = {"kerasnmt": __version__, "Keras": keras.__version__, "TensorFlow": tf.__version__}
     try:
-        simd, gemm = (fact.numpy().decode() for fact in library.load().kerasnmt_cpu_info())
+        simd, gemm = (fact.numpy().decode() for fact in library.load().kerasnmt_cpu_info()[:2])
         built = library.build_info()
         facts |= {
             "built against": f"TensorFlow {built['tensorflow']}",

@@ -11,16 +11,16 @@ from kerasnmt.engine.decoding_setup import DecodingSetup
 from kerasnmt.engine.frames import Frame, joined
 from kerasnmt.layers.config import TransformerConfig
 from kerasnmt.models.inputs import Sequences, TeacherForced, as_sequences, teacher_forced
+from kerasnmt.models.predicting import TargetScores
 from kerasnmt.results import statuses
-from kerasnmt.search.scorers import StepOutput
 from kerasnmt.search.stage import Values
 from kerasnmt.text_graph import screening, unknowns
 from kerasnmt.text_graph.cutting import ragged
 from kerasnmt.text_graph.screening import Screened
 from kerasnmt.tokenizers.base import Tokenizer
 
-# The network's inputs to each target token's log-probability, [batch, time].
-TokenScorer = Callable[[Any], tf.Tensor]
+# Takes the network's inputs.
+TokenScorer = Callable[[Any], TargetScores]
 
 
 class Pairs(NamedTuple):
@@ -77,9 +77,9 @@ def measure(setup: DecodingSetup, pairs: Pairs, parts: Values) -> tuple[tf.Tenso
 def token_scorer(setup: DecodingSetup) -> TokenScorer:
     """A graph that both scores and restores can wrap this in a `tf.function`, to trace it once."""
 
-    def run(inputs: Any) -> tf.Tensor:
+    def run(inputs: Any) -> TargetScores:
         with tf.device(setup.runtime.device if setup.runtime.on_gpu else None):
-            return setup.model.network.token_log_probs(inputs, setup.kernels())
+            return setup.model.network.force(inputs, setup.kernels())
 
     return run
 
@@ -139,13 +139,15 @@ class _ModelJudge(NamedTuple):
     sources: tf.Tensor  # with their prefixes; a language model's prompts
 
     def first_tokens(self, rows: tf.Tensor) -> tf.Tensor:
-        model, sources = self.setup.model, self._ids(rows)
-        sources = ended(sources, model.tokenizer) if model.has_encoder else sources
-        ids, cache, step_fn = model.network.start_decoding(sources, self.setup.kernels())
-        step = StepOutput.read(step_fn(ids[:, None], tf.constant(0), cache))
-        if (openings := self.frame.target_openings(tf.size(ids))) is not None:
-            step = StepOutput.read(step_fn(openings, tf.constant(0), step.cache))
-        return tf.add_n([tf.nn.softmax(logits) for logits in step.mixture.logits])
+        setup, frame, sources = self.setup, self.frame, self._ids(rows)
+        targets = ended(frame.targets(tf.fill(tf.shape(rows), "")), frame.tokenizer)
+        if setup.translates:
+            inputs, given = _network_inputs(setup, frame, sources, targets)
+        else:
+            inputs, given = _after_prompts(setup.model.network.config, sources, targets)
+        places = given + tf.zeros([tf.size(rows), 1], tf.int64)
+        logits = (self.run or token_scorer(setup))(inputs).logits
+        return tf.add_n([tf.nn.softmax(tf.gather(x, places, batch_dims=1)[:, 0]) for x in logits])
 
     def log_probs(
         self, rows: tf.Tensor, drafts: tf.Tensor, owners: tf.Tensor, beginnings: tf.Tensor
@@ -178,7 +180,7 @@ def _log_probs(
     """[rows, time] for the last side, and how many of a row's first columns are 0 because the
     frame gives those tokens to the decoder."""
     inputs, given = _network_inputs(setup, frame, *sides)
-    log_probs = (run or token_scorer(setup))(inputs)
+    log_probs = (run or token_scorer(setup))(inputs).log_probs
     counted = tf.range(tf.shape(log_probs, tf.int64)[1]) >= given
     return tf.where(counted, log_probs, 0.0), given
 

@@ -1,7 +1,7 @@
 """An encoder or a decoder. Whole sequences and single decoding steps run the same code."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -114,14 +114,18 @@ class Stack(NetworkLayer):
         source: AttentionInputs | None = None,
         kernels: Kernels,
         training: bool = False,
+        blocks: Sequence[Callable[..., Any]] = (),
     ) -> tuple[tf.Tensor, list[KVCache]]:
-        """Returns the hidden states, and the self-attention caches with `x` added."""
+        """Returns the hidden states, and the self-attention caches with `x` added.
+
+        `blocks` take the place of the stack's own. See `fusing.for_steps`.
+        """
         x = self._with_positions(x, own.metadata.positions)
         x = x if own.packing is None else own.packing.pack(x)
         x = x if self.embedding_norm is None else self.embedding_norm(x, kernels=kernels)
         x = drop(self.dropout, x, kernels, training)
         kv_caches, windowed = [], self._windowed(own)
-        for index, block in enumerate(self.blocks):
+        for index, block in enumerate(blocks or list(self.blocks)):
             reads = windowed if self.config.has_window(index) else own
             x, cache = block(
                 x, index=index, own=reads, source=source, kernels=kernels, training=training

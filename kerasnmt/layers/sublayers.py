@@ -33,6 +33,9 @@ class AttentionInputs:
     recorder: AttentionRecorder | None = None
     packing: Packing | None = None  # how the stack's hidden states are packed, if they are
 
+    def recorder_of(self, block: int) -> AttentionRecorder | None:
+        return self.recorder if self.recorder and block in self.recorder.blocks else None
+
     def placed(self, x: tf.Tensor, heads: int, kernels: Kernels) -> tf.Tensor:
         """Queries or keys, with a row for each sequence and with their rotary positions."""
         x = x if self.packing is None else self.packing.unpack(x)
@@ -106,7 +109,7 @@ class Attention(Sublayer):
         cache = self._cache(inner, reads, block, kernels)
         query = self.query(inner, kernels=kernels)
         query = self._normed_and_placed(query, self._norm_queries, heads.query, reads, kernels)
-        recorder = reads.recorder if reads.recorder and block in reads.recorder.blocks else None
+        recorder = reads.recorder_of(block)
         context, weights = kernels.attend(
             query,
             cache,

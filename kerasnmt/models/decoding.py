@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from kerasnmt.layers.embedding import Embedding
+from kerasnmt.layers.fusing import for_steps
 from kerasnmt.layers.packing import Packing
 from kerasnmt.layers.stack import Stack
 from kerasnmt.layers.sublayers import AttentionInputs, AttentionRecorder
 from kerasnmt.models.inputs import Sequences
-from kerasnmt.ops.kernels import AttentionMetadata, Kernels, KVCache
+from kerasnmt.ops.kernels import AttentionMetadata, Kernels, KVCache, Sifting
 from kerasnmt.search.cache import Cache, PerSentence
 from kerasnmt.search.loop import growing
 from kerasnmt.search.scorers import ATTENTION, SOURCE_MASK, StepFn, WeightedLogits
@@ -66,6 +67,7 @@ class StepOptions(NamedTuple):
     outputs: tf.Tensor | None = None  # int32 [n]: the only ids that get logits
     attention: bool = False
     needed: tf.RaggedTensor | None = None  # int32: each sentence's places in `outputs`
+    sifting: Sifting | None = None
 
     def recorder(self, block: int) -> AttentionRecorder | None:
         return AttentionRecorder([block]) if self.attention else None
@@ -92,10 +94,12 @@ class StepDecoder:
         self._config, self._options = decoder.config, options
         self._output = embedding.dense_weights(options.outputs)
         # A cap would make a possible token of an impossible one.
-        if self._config.translates and self._config.logit_cap is None:
+        self._may_skip = self._config.translates and self._config.logit_cap is None
+        if self._may_skip:
             self._output = self._output._replace(needed=options.needed)
         dense = [*decoder.step_weights(), self._output]
         self._kernels.prepare(dense, [*embedding.weights, *decoder.norm_weights()])
+        self._blocks = [for_steps(each, self._config, self._kernels) for each in decoder.blocks]
 
     def after_source(self, source: AttentionInputs) -> SearchStart:
         batch = tf.shape(source.metadata.mask)[0]
@@ -173,15 +177,20 @@ class StepDecoder:
         latest = ids[:, -1:]
         latest.set_shape([None, 1])  # A known size spares every layer the ops that would ask.
         x = self._embedding(latest, kernels=self._kernels)
-        hidden, caches = self._decoder(x, own=own, source=source, kernels=self._kernels)
+        hidden, caches = self._decoder(
+            x, own=own, source=source, kernels=self._kernels, blocks=self._blocks
+        )
         return self._logits(hidden, source_cache), caches, source
 
     def _logits(self, hidden: tf.Tensor, source: SourceCache | None) -> tf.Tensor | WeightedLogits:
-        if source is not None:
-            listed = self._kernels.listed_logits(hidden, self._output, source.ancestors)
-            if listed is not None:
+        kernels, output, sifting = self._kernels, self._output, self._options.sifting
+        if source is not None and self._may_skip:
+            if (listed := kernels.listed_logits(hidden, output, source.ancestors)) is not None:
                 return WeightedLogits((tf.squeeze(listed, 1),), (1.0,), restricted=True)
-        return self._embedding.capped(self._kernels.dense(hidden, self._output))
+            likely = sifting and kernels.sifted_log_probs(hidden, output, sifting, source.ancestors)
+            if likely is not None:
+                return WeightedLogits((likely,), (1.0,), normalized=True)
+        return self._embedding.capped(kernels.dense(hidden, output))
 
 
 def _own_rows(batch: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from kerasnmt.errors import InputError
 from kerasnmt.models.decoding import SearchStart
 from kerasnmt.models.inputs import Sequences, as_sequences, has_both_sides
-from kerasnmt.models.predicting import SearchingModel, restore_model
+from kerasnmt.models.predicting import SearchingModel, TargetScores, restore_model
 from kerasnmt.ops.kernels import Kernels
 from kerasnmt.search.layer import SequenceBeamSearch
 from kerasnmt.search.scorers import ensemble_step, ensemble_weights
@@ -84,12 +84,14 @@ class Ensemble(SearchingModel):
             raise InputError("an ensemble has no logits; score pairs with token_log_probs")
         return self.search(ids)
 
-    def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
-        return sum(
-            weight
-            * member.token_log_probs(inputs[1] if self._lacks_source(member) else inputs, kernels)
-            for member, weight in zip(self.members, self.member_weights, strict=True)
-        )
+    def force(self, inputs: Any, kernels: Kernels | None) -> TargetScores:
+        passes = [
+            member.force(inputs[1] if self._lacks_source(member) else inputs, kernels)
+            for member in self.members
+        ]
+        weighted = zip(passes, self.member_weights, strict=True)
+        log_probs = sum(weight * each.log_probs for each, weight in weighted)
+        return TargetScores(log_probs, [logits for each in passes for logits in each.logits])
 
     def cross_attention(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         """That of the first member that translates. The others' layers and heads may differ."""
@@ -105,6 +107,7 @@ class Ensemble(SearchingModel):
     ) -> SearchStart:
         ids = as_sequences(ids, self.config.padding_value)
         kernels = self._step_options(kernels, options).kernels
+        options["sifting"] = None  # A token that one member finds unlikely may still win.
         started = [
             each.start_decoding(self._read_by(each, ids), kernels, **options)
             for each in self.members

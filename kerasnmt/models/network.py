@@ -38,6 +38,7 @@ from kerasnmt.models.loss import (
     misalignment,
     token_weights,
 )
+from kerasnmt.models.predicting import TargetScores
 from kerasnmt.ops.cross_entropy import target_log_probs
 from kerasnmt.ops.kernels import Kernels
 from kerasnmt.ops.standard_kernels import StandardKernels
@@ -110,14 +111,14 @@ class Network(AdaptableModel):
         given, kernels = teacher_forced(inputs, self.config), StandardKernels(self.compute_dtype)
         return given.shifted.as_given(self.decode(given, kernels, training))
 
-    def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
-        """Each target token's log-probability, [batch, target time]; 0 at padding."""
+    def force(self, inputs: Any, kernels: Kernels | None) -> TargetScores:
         kernels = kernels or StandardKernels(self.compute_dtype)
         given = teacher_forced(inputs, self.config)
         if (target := given.target) is None:
             raise InputError("token_log_probs needs the targets, and a dict holds only inputs")
         logits = self.embedding.logits(self.decode(given, kernels, False), kernels)
-        return target.as_given(tf.where(target.mask, target_log_probs(logits, target.ids), 0.0))
+        log_probs = tf.where(target.mask, target_log_probs(logits, target.ids), 0.0)
+        return TargetScores(target.as_given(log_probs), [logits])
 
     def cross_attention(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
         """Where in the source the decoder looks as it predicts each token of the target.

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -24,12 +24,20 @@ from kerasnmt.runtime.forking import refuse_a_forked_child
 from kerasnmt.runtime.tracing import TraceCache
 from kerasnmt.saved_model.ids import export_ids
 from kerasnmt.search.layer import SequenceBeamSearch
+from kerasnmt.search.plan import SearchInputs, plan_sifting
 from kerasnmt.search.scorers import ATTENTION, StepOutput
 from kerasnmt.search.stage import SearchResult
 from kerasnmt.settings.runtime import ROUNDED_PRECISIONS
 from kerasnmt.settings.search import SearchSettings
 from kerasnmt.settings.special_tokens import SpecialTokens
 from kerasnmt.settings.validation import check_choice, check_integer
+
+
+class TargetScores(NamedTuple):
+    """What a model makes of given targets."""
+
+    log_probs: tf.Tensor  # [batch, target time], of each token; 0 at padding
+    logits: list[tf.Tensor]  # [batch, target time, vocab] for each network, padded on the right
 
 
 class SearchingModel(StoredModel):
@@ -157,6 +165,10 @@ class SearchingModel(StoredModel):
         return config.max_positions - (used if config.start_prompts else tf.maximum(used - 1, 0))
 
     def token_log_probs(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
+        """Each target token's log-probability, [batch, target time]; 0 at padding."""
+        return self.force(inputs, kernels).log_probs
+
+    def force(self, inputs: Any, kernels: Kernels | None) -> TargetScores:
         raise NotImplementedError
 
     def cross_attention(self, inputs: Any, kernels: Kernels | None = None) -> tf.Tensor:
@@ -212,6 +224,7 @@ class SearchingModel(StoredModel):
             outputs=shortlist and shortlist.ids,
             attention=attends,
             needed=shortlist and shortlist.own_columns(),
+            sifting=plan_sifting(layer.settings, SearchInputs(**inputs)),
         )
         opening = [] if openings is None else tf.unstack(openings, axis=1)
         for given in opening:

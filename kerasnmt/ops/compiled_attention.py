@@ -69,9 +69,7 @@ class CompiledAttentionKernels(StandardKernels):
         context, weights = library.load().kerasnmt_attend(
             query,
             cache,
-            tf.zeros([0, 0], tf.int32) if metadata.ancestors is None else metadata.ancestors,
-            metadata.mask,
-            tf.zeros([0, 0, 0]) if metadata.bias is None else metadata.bias,
+            *op_inputs(metadata),
             heads=heads.query,
             key_heads=heads.key,
             with_weights=with_weights,
@@ -79,6 +77,12 @@ class CompiledAttentionKernels(StandardKernels):
             bfloat16_chunks=self._bfloat16_chunks,
         )
         return Attended(context, weights if with_weights else None)
+
+
+def op_inputs(metadata: AttentionMetadata) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The ancestors, mask and bias. To the ops, an empty tensor stands for none."""
+    ancestors = tf.zeros([0, 0], tf.int32) if metadata.ancestors is None else metadata.ancestors
+    return ancestors, metadata.mask, tf.zeros([0, 0, 0]) if metadata.bias is None else metadata.bias
 
 
 def _with_rows(cache: KVCache, index: tf.Tensor, rows: tf.Tensor, dtype: Any) -> KVCache:

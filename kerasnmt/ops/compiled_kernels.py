@@ -1,5 +1,6 @@
 """The network's arithmetic on the compiled CPU ops. Activations are float32 at every precision."""
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,13 +8,22 @@ import keras
 import tensorflow as tf
 
 from kerasnmt.ops import library
-from kerasnmt.ops.compiled_attention import CompiledAttentionKernels
-from kerasnmt.ops.kernels import DenseWeights
+from kerasnmt.ops.compiled_attention import CompiledAttentionKernels, op_inputs
+from kerasnmt.ops.kernels import (
+    AttentionMetadata,
+    DenseWeights,
+    KVCache,
+    LayerStep,
+    LayerWeights,
+    Sifting,
+)
 from kerasnmt.ops.rounded import BlockWeights, Int8Weights, Rounded
 from kerasnmt.settings.runtime import ROUNDED_PRECISIONS
 
 # An output that is made by itself costs about this many that are made from packed weights.
 _LISTED_COST = 4
+# Sifting pays for an output layer that outgrows the CPU's caches, and has a limit of its own.
+_SIFTED_OUTPUTS, _SIFTED_INPUTS = 16_000, range(256, 4097)
 
 
 class _Packed(NamedTuple):
@@ -31,6 +41,14 @@ class _Blocks(NamedTuple):
 def _can_list(weights: DenseWeights) -> bool:
     """Whether each sentence can have only the logits that it needs."""
     return weights.needed is not None and isinstance(weights.rounded, Int8Weights)
+
+
+def _can_sift(weights: DenseWeights) -> bool:
+    """With VNNI, the whole layer takes fewer instructions than its sketch."""
+    if not isinstance(weights.rounded, Int8Weights) or weights.outputs is not None:
+        return False
+    outputs, inputs = weights.kernel.shape
+    return outputs >= _SIFTED_OUTPUTS and inputs in _SIFTED_INPUTS and not library.has_vnni()
 
 
 def _packed_outputs(weights: DenseWeights) -> tf.Tensor | None:
@@ -60,6 +78,44 @@ class CompiledKernels(CompiledAttentionKernels):
         self._values.update({id(each): tf.convert_to_tensor(each) for each in others})
         self._packed.update({each.identity: self._prepare(each) for each in weights})
 
+    def fuse(self, layer: LayerWeights) -> LayerStep | None:
+        prepared = [self._packed[each.identity] for each in layer.projections]
+        packed = [each for each in prepared if isinstance(each, _Packed)]
+        if len(packed) < len(prepared):
+            return None
+        handle = self._ops.kerasnmt_gather_layer(
+            [each.handle for each in packed],
+            [self._value(each.bias) for each in packed],
+            [self._value(each) for pair in layer.norms for each in pair],
+            layer.recurs,
+            layer.activation,
+            layer.norms_inputs,
+            layer.norm_epsilon,
+        )
+        return functools.partial(self._layer_step, layer, handle)
+
+    def _layer_step(
+        self,
+        layer: LayerWeights,
+        handle: tf.Tensor,
+        x: tf.Tensor,
+        cache: KVCache,
+        metadata: AttentionMetadata,
+        source_cache: KVCache,
+        source_metadata: AttentionMetadata,
+        with_weights: bool,
+    ) -> tuple[tf.Tensor, KVCache, tf.Tensor]:
+        x, state, weights = self._ops.kerasnmt_layer_step(
+            *(x, handle, cache, *op_inputs(metadata)),
+            *(source_cache, source_metadata.ancestors, source_metadata.mask),
+            heads=layer.heads.query,
+            key_heads=layer.heads.key,
+            with_weights=with_weights,
+            bfloat16_chunks=self._bfloat16_chunks,
+            State=tf.bfloat16 if self._bfloat16_chunks and not layer.recurs else tf.float32,
+        )
+        return x, state if layer.recurs else self._with_chunk(cache, state), weights
+
     def _value(self, variable: keras.Variable | tf.Tensor | None) -> tf.Tensor:
         """To the ops, an empty tensor stands for none."""
         if variable is None:
@@ -76,7 +132,9 @@ class CompiledKernels(CompiledAttentionKernels):
         return None
 
     def _prepare(self, weights: DenseWeights) -> _Packed | _Blocks:
-        if isinstance(rounded := self._rounded(weights), BlockWeights):
+        # A variable that is read costs an op, even if nothing uses it.
+        rounded = None if isinstance(weights.rounded, Int8Weights) else self._rounded(weights)
+        if isinstance(rounded, BlockWeights):
             assert weights.width is not None
             return _Blocks(rounded, self._value(weights.bias), weights.width)
         return self._pack(weights)
@@ -137,6 +195,15 @@ class CompiledKernels(CompiledAttentionKernels):
         return self._ops.kerasnmt_listed_dense(
             x, *stored, weights.outputs, *lists, whole, bars=True
         )
+
+    def sifted_log_probs(
+        self, x: tf.Tensor, weights: DenseWeights, sifting: Sifting, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
+        if not _can_sift(weights):
+            return None
+        assert weights.rounded is not None
+        stored = map(self._value, (*weights.rounded, weights.bias))
+        return self._ops.kerasnmt_sift(x, *stored, sentences, *sifting)
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

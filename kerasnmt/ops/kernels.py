@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import keras
@@ -92,6 +92,39 @@ class Attended(NamedTuple):
     weights: tf.Tensor | None  # float32 [rows, heads, queries, keys], if they were asked for
 
 
+class Sifting(NamedTuple):
+    """The only log-probabilities that a search reads, apart from those of likely tokens."""
+
+    ranked: tf.Tensor  # int32 []: this many of each row's best
+    wanted: list[tf.Tensor]  # each int64 [batch, ...], padded with -1: these for each sentence
+
+
+class LayerWeights(NamedTuple):
+    """A translation model's decoder layer: self-attention or an SSRU, attention to the source, and
+    feed-forward. The last three fields are as in `TransformerConfig`."""
+
+    projections: Sequence[DenseWeights]  # in the order of `Block.step_projections`
+    norms: Sequence[tuple[keras.Variable, keras.Variable | None]]  # the scales and offsets
+    heads: Heads
+    recurs: bool
+    activation: str
+    norms_inputs: bool
+    norm_epsilon: float
+
+
+class LayerStep(Protocol):
+    def __call__(
+        self,
+        x: tf.Tensor,
+        cache: KVCache,
+        metadata: AttentionMetadata,
+        source_cache: KVCache,
+        source_metadata: AttentionMetadata,
+        with_weights: bool,
+    ) -> tuple[tf.Tensor, KVCache, tf.Tensor]:
+        """The layer's output, its cache after the step, and its attention to the source."""
+
+
 class Kernels(Protocol):
     """Activations are [rows, time, features]. A decoding step has a row a beam, and time 1."""
 
@@ -100,8 +133,12 @@ class Kernels(Protocol):
     ) -> None:
         """Does once, before a decoding loop, what these weights would otherwise need every step.
 
-        `others` are the variables that `lookup`, `listed_logits` and `normalize` read.
+        `others` are the variables that the other methods read.
         """
+
+    def fuse(self, layer: LayerWeights) -> LayerStep | None:
+        """A decoding step through the whole layer, after `prepare`. None if these kernels have no
+        quicker way than their other methods, one by one."""
 
     def lookup(self, table: DenseWeights, ids: tf.Tensor) -> tf.Tensor:
         """The weights of each id, as an output of the transposed `table`."""
@@ -123,6 +160,12 @@ class Kernels(Protocol):
 
         `sentences`, int32 [rows, 1], gives each row's sentence.
         """
+
+    def sifted_log_probs(
+        self, x: tf.Tensor, weights: DenseWeights, sifting: Sifting, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
+        """Like `listed_logits`, but normalised, [rows, vocab], and with -inf for unlikely tokens
+        that `sifting` does not ask for."""
 
     def normalize(
         self, x: tf.Tensor, scale: keras.Variable, offset: keras.Variable | None, epsilon: float

@@ -54,6 +54,13 @@ def has_gpu_kernels() -> bool:
 
 
 @functools.cache
+def has_vnni() -> bool:
+    """Whether this CPU has instructions made for int8 products."""
+    with tf.init_scope():
+        return bool(load().kerasnmt_cpu_info().has_vnni)
+
+
+@functools.cache
 def loads_or_warns() -> bool:
     try:
         load()

@@ -13,6 +13,9 @@ from kerasnmt.ops.kernels import (
     DropoutFn,
     Heads,
     KVCache,
+    LayerStep,
+    LayerWeights,
+    Sifting,
 )
 from kerasnmt.ops.standard_attention import (
     KeysValues,
@@ -33,6 +36,9 @@ class StandardKernels:
         self, weights: Iterable[DenseWeights], others: Iterable[keras.Variable] = ()
     ) -> None:
         self._prepared.update({each.identity: self._read(each) for each in weights})
+
+    def fuse(self, layer: LayerWeights) -> LayerStep | None:
+        return None
 
     def _read(self, weights: DenseWeights) -> tuple[tf.Tensor, tf.Tensor | None]:
         def read(variable: keras.Variable, axis: int) -> tf.Tensor:
@@ -78,6 +84,11 @@ class StandardKernels:
 
     def listed_logits(
         self, x: tf.Tensor, weights: DenseWeights, sentences: tf.Tensor
+    ) -> tf.Tensor | None:
+        return None
+
+    def sifted_log_probs(
+        self, x: tf.Tensor, weights: DenseWeights, sifting: Sifting, sentences: tf.Tensor
     ) -> tf.Tensor | None:
         return None
 

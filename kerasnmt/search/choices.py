@@ -38,7 +38,9 @@ class Choices:
         output_ids: OutputIds | None,
         compiled: bool,
     ) -> "Choices":
-        extensions = Extensions(mixture.logits[0], beam_log_probs, banned_columns)
+        extensions = Extensions(
+            mixture.logits[0], beam_log_probs, banned_columns, normalize=not mixture.normalized
+        )
         choices = cls(extensions, mixture, (), output_ids, compiled)
         return choices if mixture.weights == (1.0,) else choices._normalized()
 

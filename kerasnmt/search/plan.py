@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from kerasnmt.ops.kernels import Sifting
 from kerasnmt.search import rules
 from kerasnmt.search.constraints import Phrases, RequiredPhrases
 from kerasnmt.search.guidance import NARROWEST_BEAM, Guidance, Guides, NarrowBeam
@@ -13,8 +14,9 @@ from kerasnmt.search.hooks import HookCalls, HookStage, SearchHooks
 from kerasnmt.search.output_ids import OutputIds
 from kerasnmt.search.sampling import Sampling
 from kerasnmt.search.stage import Stage, Values, padded_ids
+from kerasnmt.settings.declaring import Role, arrays_of, declarations
 from kerasnmt.settings.runtime import Runtime
-from kerasnmt.settings.search import SearchStructure
+from kerasnmt.settings.search import SearchSettings, SearchStructure
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,6 +72,20 @@ def plan_stages(
     if inputs.wanted is not None and structure.slots > 1:
         wanted = _one_each("wanted", tf.cast(inputs.wanted, tf.int32), batch)
         yield rules.FewerResults(wanted, structure.slots)
+
+
+def plan_sifting(settings: SearchSettings, inputs: SearchInputs) -> Sifting | None:
+    """None if a stage could favour or read any token, however unlikely."""
+    values, structure = inputs.values or arrays_of(settings), settings.structure
+    declared = declarations(SearchSettings).values()
+    ruled = any(each.role is Role.RULE and each.name in values for each in declared)
+    if ruled or any(each is not None for each in (inputs.hooks, inputs.guides, inputs.output_ids)):
+        return None
+    wanted = [] if inputs.prefixes is None else [padded_ids(inputs.prefixes, 2)]
+    wanted += [] if inputs.phrases is None else [Phrases.of(inputs.phrases).tokens]
+    # Each ban may take one of the best away.
+    ranked = structure.candidates + len(structure.ends) + tf.size(values["banned_ids"])
+    return Sifting(ranked, wanted)
 
 
 def _sources(inputs: SearchInputs, batch: tf.Tensor) -> tf.Tensor:

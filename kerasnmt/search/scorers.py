@@ -28,6 +28,7 @@ class WeightedLogits:
     logits: tuple[tf.Tensor, ...]  # float32 [rows, vocab] for each scorer
     weights: tuple[float, ...]
     restricted: bool = False  # They are -inf already wherever the search's `OutputIds` say so.
+    normalized: bool = False  # They are one scorer's log-probabilities already.
 
 
 def weighted(values: Sequence[tf.Tensor], weights: Sequence[float]) -> tf.Tensor:

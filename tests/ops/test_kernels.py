@@ -314,7 +314,8 @@ def test_the_instruction_set_is_the_one_asked_for():
 @pytest.mark.parametrize(("ours", "onednn"), [("avx2", "AVX2"), ("sse2", "ALL")])
 def test_on_an_older_cpu(ours, onednn):
     """Where the CPU has VNNI and our own kernels are held below it, oneDNN multiplies int8."""
-    files = [__file__, "tests/ops/test_blocks.py", "tests/search/test_top_candidates.py"]
+    others = ["ops/test_blocks", "ops/test_sift", "search/test_top_candidates"]
+    files = [__file__, *(f"tests/{name}.py" for name in others)]
     limits = {"KERASNMT_MAX_ISA": ours, "ONEDNN_MAX_CPU_ISA": onednn, "ONEDNN_VERBOSE": "1"}
     output = subprocess.check_output(
         [sys.executable, "-m", "pytest", "-qs", *files, "-k", "not older_cpu and not standard"],
