@@ -14,6 +14,7 @@ from kerasnmt.engine.scoring import ended
 from kerasnmt.ops.rows import repeated, row_ids
 from kerasnmt.search.constraints import Phrases
 from kerasnmt.search.guidance import GAINS, Guides
+from kerasnmt.search.loop import when
 from kerasnmt.search.stage import SearchResult, Values
 from kerasnmt.shortlists import table as shortlists
 from kerasnmt.text_graph import amounts, cutting, normalizing, placeholders, wrapping
@@ -96,7 +97,7 @@ def _translate(setup: DecodingSetup, batch: Batch, values: Values) -> Answers:
         **(_describe_source(setup, found, sources, batch, frame) if model.has_encoder else {}),
         "stand_ins": tf.reduce_any(found["ids"][..., None] == carried.ids[:, None, None], axis=3),
     }
-    return _passed_through(answers, _unchanged(batch, masked), idle)
+    return _passed_through(answers, batch, masked, idle)
 
 
 def _guides(
@@ -243,16 +244,20 @@ def _unchanged(batch: Batch, masked: Masked) -> tf.Tensor:
     return tf.where(before == after, batch.sources, shown)
 
 
-def _passed_through(answers: Answers, sources: tf.Tensor, idle: tf.Tensor) -> Answers:
+def _passed_through(answers: Answers, batch: Batch, masked: Masked, idle: tf.Tensor) -> Answers:
     """An idle sentence has one certain translation: itself, of no tokens."""
     filled = ~idle[:, None] & (answers["score"] > -math.inf)
-    answers = {key: blanked(key, value, filled) for key, value in answers.items()}
-    certain = idle[:, None] & (tf.range(answers["score"].shape[1]) == 0)
-    return answers | {
-        "text": tf.where(certain, sources[:, None], answers["text"]),
-        "score": tf.where(certain, 0.0, answers["score"]),
-        "finished": certain | answers["finished"],
-    }
+
+    def with_blanks() -> Answers:
+        kept = {key: blanked(key, value, filled) for key, value in answers.items()}
+        certain = idle[:, None] & (tf.range(kept["score"].shape[1]) == 0)
+        return kept | {
+            "text": tf.where(certain, _unchanged(batch, masked)[:, None], kept["text"]),
+            "score": tf.where(certain, 0.0, kept["score"]),
+            "finished": certain | kept["finished"],
+        }
+
+    return when(~tf.reduce_all(filled), with_blanks, answers)
 
 
 def _as_rows(ids: tf.Tensor) -> tf.Tensor:

@@ -29,7 +29,6 @@ class SearchState(NamedTuple):
     beams: Beams
     results: Results
     backpointers: Backpointers
-    initial_ids: tf.Tensor  # int32 [rows, 1]
     cache: Cache
     stages: list[Cache]  # each stage's own state
 
@@ -84,23 +83,23 @@ class BeamSearch:
         # The beams start out identical, so only one may offer candidates unless each draws its own.
         beam = 1 if self._inputs.any_rows and not samples else self._structure.beams
         log_probs = tf.tile([[0.0] + [0.0 if samples else -math.inf] * (beam - 1)], [batch, 1])
+        own = [stage.start(batch) for stage in self._stages]
+        ids, cache, own = caches.repeat((self._initial_ids, cache, own), batch, beam)
         beams = Beams(
             batch_indices=tf.range(tf.cast(batch, tf.int64)),
             log_probs=log_probs if beam == self._structure.beams else growing(log_probs),
             nodes=tf.zeros([batch * beam], tf.int64),
-            generated=tf.zeros([batch * beam, 0], tf.int64),
+            ids=growing(ids),
         )
         slots = [batch, self._structure.slots]
         results = Results(
             tf.fill(slots, -math.inf), tf.zeros(slots, tf.int64), tf.zeros(slots, tf.bool)
         )
-        own = [stage.start(batch) for stage in self._stages]
-        initial_ids, cache, own = caches.repeat((self._initial_ids, cache, own), batch, beam)
         specs = dict(self._inputs.extras)
         for stage in self._stages:
             specs |= stage.record_specs()
         backpointers = Backpointers.start().expecting(specs)
-        return SearchState(tf.constant(0), beams, results, backpointers, initial_ids, cache, own)
+        return SearchState(tf.constant(0), beams, results, backpointers, cache, own)
 
     def _advance(self, state: SearchState) -> SearchState:
         stages = list(zip(self._stages, state.stages, strict=True))
@@ -118,15 +117,13 @@ class BeamSearch:
             survivors = stage.prune(step, own, survivors)
         backpointers, move = _move(state, found, survivors, _records(step, stages, found))
         followed = [stage.follow(step, own, move) for stage, own in stages]
-        initial_ids, cache = move.reorder((state.initial_ids, cache))
-        number = state.step + 1
-        return SearchState(number, move.beams, results, backpointers, initial_ids, cache, followed)
+        cache = move.reorder(cache)
+        return SearchState(state.step + 1, move.beams, results, backpointers, cache, followed)
 
     def _run_model(
         self, state: SearchState, stages: list[tuple[Stage, Cache]]
     ) -> tuple[Step, Cache]:
-        beams = state.beams
-        ids = tf.concat([state.initial_ids, tf.cast(beams.generated, tf.int32)], axis=1)
+        beams, ids = state.beams, state.beams.ids
         for stage, own in stages:
             ids = stage.begin(state.step, beams, own, ids)
         mixture, cache, extras = StepOutput.read(self._step_fn(ids, state.step, state.cache))
@@ -178,12 +175,12 @@ def _move(
     )
     chosen = tf.reshape(survivors.chosen, [-1])
     parents = tf.gather(rows, chosen)
-    history = tf.gather(state.beams.generated, parents)
+    latest = tf.cast(tf.expand_dims(tf.gather(tokens, chosen), 1), tf.int32)
     beams = Beams(
         batch_indices=tf.gather(state.beams.batch_indices, survivors.kept),
         log_probs=survivors.log_probs,
         nodes=chosen + tf.cast(state.backpointers.size, tf.int64),
-        generated=tf.concat([history, tf.expand_dims(tf.gather(tokens, chosen), 1)], axis=1),
+        ids=tf.concat([tf.gather(state.beams.ids, parents), latest], axis=1),
     )
     batch_shrank = tf.size(survivors.kept) < tf.size(state.beams.batch_indices)
     return backpointers, Move(found, beams, chosen, parents, survivors.kept, batch_shrank)

@@ -190,7 +190,7 @@ class HookStage(Stage):
 
         beams = step.beams._replace(
             log_probs=tf.reshape(found.log_probs, [tf.size(step.beams.batch_indices), -1]),
-            generated=grown(step.beams.generated, found.tokens),
+            ids=grown(step.beams.ids, tf.cast(found.tokens, tf.int32)),
         )
         return self._live(step.number, beams, grown(history, step.choices.token_log_probs(found)))
 

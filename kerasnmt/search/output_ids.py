@@ -20,28 +20,24 @@ class OutputIds:
     """
 
     def __init__(self, allowed: Any, vocab_size: int) -> None:
-        # Only two ops here see the whole vocabulary, which would otherwise cost more than a search.
+        # Only a few ops here see the whole vocabulary, since that can cost more than a search.
         allowed = tf.cast(allowed, tf.int64)
-        places = tf.where(allowed >= 0)
-        tokens = tf.gather_nd(allowed, places)
+        tokens = tf.maximum(allowed, 0)
         # Id 0 always has a column, so that there is one even when nothing is allowed.
-        listed = tf.pad(tokens, [[1, 0]])[:, None]
-        ids = tf.where(tf.scatter_nd(listed, tf.ones([tf.size(listed)]), [vocab_size]))
-        self._tokens = ids[:, 0]
+        listed = tf.pad(tf.reshape(tokens, [1, -1]), [[0, 0], [1, 0]])
+        ids = tf.where(tf.squeeze(_among(listed, tf.constant(vocab_size, tf.int64)), 0))
+        self._tokens, width = tf.squeeze(ids, 1), tf.size(ids, tf.int64)
         self.ids, self.vocab_size = tf.cast(self._tokens, tf.int32), vocab_size
         # The last entry is for whatever is no id.
         none = tf.fill([vocab_size + 1], tf.constant(-1, tf.int64))
-        self._columns = tf.tensor_scatter_nd_update(none, ids, tf.range(tf.size(ids, tf.int64)))
-        barred = tf.fill([tf.shape(allowed)[0], tf.size(ids)], -math.inf)
-        places = tf.stack([places[:, 0], self.listed_columns(tokens)], axis=1)
-        offsets = tf.tensor_scatter_nd_update(barred, places, tf.zeros([tf.size(tokens)]))
-        self._offsets, self._width = offsets[:, None], tf.size(ids)
+        self._columns = tf.tensor_scatter_nd_update(none, ids, tf.range(width))
+        self._own = _among(tf.where(allowed < 0, width, self.listed_columns(tokens)), width)
+        self._offsets = tf.where(self._own > 0, 0.0, -math.inf)[:, None]
 
     def own_columns(self) -> tf.RaggedTensor:
         """int32: the columns of each sentence's ids, rising."""
-        own = self._offsets == 0
-        splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(own, tf.int32), [1, 2])), [[1, 0]])
-        columns = tf.cast(tf.where(own)[:, 2], tf.int32)
+        splits = tf.pad(tf.cumsum(tf.reduce_sum(self._own, 1)), [[1, 0]])
+        columns = tf.cast(tf.where(self._own)[:, 1], tf.int32)
         return tf.RaggedTensor.from_row_splits(columns, splits, validate=False)
 
     def columns(self, tokens: tf.Tensor) -> tf.Tensor:
@@ -58,6 +54,12 @@ class OutputIds:
 
     def restrict(self, logits: tf.Tensor, batch_indices: tf.Tensor) -> tf.Tensor:
         """Makes the columns that belong only to other sentences impossible."""
-        by_sentence = tf.reshape(logits, [tf.size(batch_indices), -1, self._width])
+        by_sentence = tf.reshape(logits, [tf.size(batch_indices), -1, tf.size(self.ids)])
         by_sentence += tf.gather(self._offsets, batch_indices)
         return tf.reshape(by_sentence, tf.shape(logits))
+
+
+def _among(rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """int32 [rows, size]: 1 for each number below `size` that the row holds."""
+    no_weights = tf.zeros([0], tf.int32)
+    return tf.raw_ops.DenseBincount(input=rows, size=size, weights=no_weights, binary_output=True)

@@ -38,7 +38,12 @@ class Beams(NamedTuple):
     batch_indices: tf.Tensor  # int64 [sentences], each sentence's place in the original batch
     log_probs: tf.Tensor  # float32 [sentences, beam]; -inf for a dead beam
     nodes: tf.Tensor  # int64 [rows], the last node of each among the backpointers
-    generated: tf.Tensor  # int64 [rows, step]
+    ids: tf.Tensor  # int32 [rows, 1 + step]: the initial id, and then `generated`
+
+    @property
+    def generated(self) -> tf.Tensor:
+        """int64 [rows, step]."""
+        return tf.cast(self.ids[:, 1:], tf.int64)
 
     def rows(self) -> tf.Tensor:
         """int64 [sentences, beam]: the number of each row."""
