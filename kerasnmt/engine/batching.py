@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerasnmt.engine.interface import BatchEngine, Sentence
+from kerasnmt.engine.interface import Arrival, BatchEngine, Sentence
 from kerasnmt.results.hypothesis import Hypothesis
 from kerasnmt.runtime.threads import usable_cores
 
@@ -39,7 +39,9 @@ class SideBySide:
     batch_size: int
     after_batch: Callable[[list[Sentence]], object] = lambda batch: None
 
-    def decode(self, sentences: Sequence[Sentence]) -> list[list[Hypothesis]]:
+    def decode(
+        self, sentences: Sequence[Sentence], early: Arrival | None = None
+    ) -> list[list[Hypothesis]]:
         planned = plan_batches(sentences, self.batch_size, self.engine.beams)
         batches = [[sentences[index] for index in indices] for indices in planned]
         found: dict[Sentence, list[Hypothesis]] = {}
@@ -47,6 +49,9 @@ class SideBySide:
             for batch, results in zip(batches, mapped(self.engine.decode, batches), strict=True):
                 found.update(zip(batch, results, strict=True))
                 self.after_batch(batch)
+                if early and batch is not batches[-1]:
+                    for sentence in batch:
+                        early(sentence, found[sentence])
         return [found[sentence] for sentence in sentences]
 
 

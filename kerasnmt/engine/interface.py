@@ -27,7 +27,7 @@ class Guide(NamedTuple):
 
 @dataclasses.dataclass(eq=False)
 class Sentence:
-    """One row of a batch. An engine reads it, and the translator's steps fill in the last two."""
+    """One row of a batch. An engine reads it, and the translator's steps fill in the last three."""
 
     source: str  # as written
     text: str  # as the model is shown it: normalised, with a MARK for each of `placeholders`
@@ -48,6 +48,7 @@ class Sentence:
 
     beam: Sequence[Hypothesis] | None = None  # all that the engine found
     hypotheses: Sequence[Hypothesis] = ()  # those that are chosen, best first
+    checked: Sequence[Hypothesis] | None = None  # `hypotheses` itself, once `check` has run
 
     def variant(self, **changes: Any) -> "Sentence":
         """A copy with other inputs, which has yet to be decoded. A second attempt has no guides."""
@@ -55,16 +56,27 @@ class Sentence:
         return dataclasses.replace(self, **changes, **unguided, beam=None, hypotheses=())
 
 
+# Takes a sentence and its hypotheses.
+Arrival = Callable[[Sentence, list[Hypothesis]], object]
+
+
 class Engine(Protocol):
-    def decode(self, sentences: Sequence[Sentence]) -> list[list[Hypothesis]]:
-        """Each sentence's hypotheses, best first. They do not depend on the other sentences."""
+    def decode(
+        self, sentences: Sequence[Sentence], early: Arrival | None = None
+    ) -> list[list[Hypothesis]]:
+        """Each sentence's hypotheses, best first. They do not depend on the other sentences.
+
+        An engine that has some before the others may also hand those to `early`.
+        """
 
 
-class BatchEngine(Engine, Protocol):
-    """An engine that runs all that it is given as one batch: a live model's graph, or an export.
+class BatchEngine(Protocol):
+    """Runs all that it is given as one batch: a live model's graph, or an export.
 
     Two that compare equal give the same answers, so their sentences may share a batch.
     """
+
+    def decode(self, sentences: Sequence[Sentence]) -> list[list[Hypothesis]]: ...
 
     @property
     def beams(self) -> int: ...

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from kerasnmt.engine.batching import plan_batches
-from kerasnmt.engine.interface import BatchEngine, Sentence
+from kerasnmt.engine.interface import Arrival, BatchEngine, Sentence
 from kerasnmt.results.hypothesis import Hypothesis
 from kerasnmt.server.metrics import Metrics
 
@@ -215,5 +215,7 @@ class QueuedEngine(NamedTuple):
     ticket: Ticket
     engine: BatchEngine
 
-    def decode(self, sentences: Sequence[Sentence]) -> list[list[Hypothesis]]:
+    def decode(
+        self, sentences: Sequence[Sentence], early: Arrival | None = None
+    ) -> list[list[Hypothesis]]:
         return self.batcher.decode(self.ticket, self.engine, sentences)

@@ -1,7 +1,7 @@
 """Gives sentences their hypotheses: searches, chooses among the results, and restores letters."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import regex
 
@@ -30,17 +30,34 @@ class SentenceDecoder:
         # By source prefix, source and start of a translation, which runners-up mostly share.
         self._restored: dict[tuple[str, str, str], str] = {}
 
-    def decode(self, sentences: Sequence[Sentence], spare: int = 0) -> None:
+    def decode(
+        self,
+        sentences: Sequence[Sentence],
+        spare: int = 0,
+        meanwhile: Callable[[Sentence], object] = lambda sentence: None,
+    ) -> None:
         """Fills in each sentence's `hypotheses`. One that has a `beam` needs no new search.
 
         Args:
             spare: Hypotheses to add to the `wanted` ones, of those that finished on the way.
+            meanwhile: Is given sentences that are complete while others are still being decoded.
         """
-        if new := [each for each in sentences if each.beam is None]:
-            for sentence, beam in zip(new, self._engine.decode(new), strict=True):
-                sentence.beam = self._ranked(beam)
+
+        def fill(sentence: Sentence, beam: Sequence[Hypothesis]) -> None:
+            sentence.beam, sentence.hypotheses = beam, beam[: sentence.wanted + spare]
+
+        def early(sentence: Sentence, found: list[Hypothesis]) -> None:
+            fill(sentence, self._ranked(found))
+            if not any(UNKNOWN in each.text for each in sentence.hypotheses):
+                meanwhile(sentence)
+
         for each in sentences:
-            each.hypotheses = (each.beam or [])[: each.wanted + spare]
+            if each.beam is not None:
+                fill(each, each.beam)
+        if new := [each for each in sentences if each.beam is None]:
+            for sentence, found in zip(new, self._engine.decode(new, early), strict=True):
+                if sentence.beam is None:
+                    fill(sentence, self._ranked(found))
         self._restore_unknown(sentences)
 
     def _ranked(self, beam: list[Hypothesis]) -> list[Hypothesis]:

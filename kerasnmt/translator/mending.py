@@ -28,7 +28,15 @@ _GROUPED = regex.compile(r"[.,][0-9]{3}")
 def check(sentences: Sequence[Sentence], setup: DecodingSetup) -> None:
     """Keeps the hypotheses that are wanted, and gives each its flags."""
     for each in sentences:
-        each.hypotheses = [flagged(each, one, setup) for one in each.hypotheses[: each.wanted]]
+        if each.hypotheses is not each.checked:
+            kept = each.hypotheses[: each.wanted]
+            each.hypotheses = each.checked = [flagged(each, one, setup) for one in kept]
+
+
+def check_early(setup: DecodingSetup, sentence: Sentence) -> None:
+    """Checks a sentence while later batches run. After the last, all cores but one would idle."""
+    if not sentence.glossary:
+        check([sentence], setup)
 
 
 def mend(sentences: Sequence[Sentence], decoder: SentenceDecoder) -> None:

@@ -5,6 +5,7 @@ remains, the sentence is translated again without guides.
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 from kerasnmt.checks.omissions import omits
@@ -15,7 +16,7 @@ from kerasnmt.results.hypothesis import Hypothesis
 from kerasnmt.translator import rivals
 from kerasnmt.translator.decoder import SentenceDecoder
 from kerasnmt.translator.guiding import Guided
-from kerasnmt.translator.mending import flagged
+from kerasnmt.translator.mending import check_early, flagged
 from kerasnmt.translator.overlap import Words, skips
 from kerasnmt.translator.quoting import count_marks, requoted
 
@@ -42,7 +43,8 @@ def decode_and_vet(
         for each, own in zip(guided, faithful, strict=True)
         if not own or any(_may_omit(each, one) or _loses_signs(each, one) for one in own)
     }
-    decoder.decode([*(each for each in sentences if each.beam is None), *plain.values()])
+    rest = [*(each for each in sentences if each.beam is None), *plain.values()]
+    decoder.decode(rest, meanwhile=functools.partial(check_early, graphs.setup))
     for each, own in zip(guided, faithful, strict=True):
         sentence, again = each.sentence, plain.get(each.sentence)
         usual = again.hypotheses[0] if again and again.hypotheses else None

@@ -42,7 +42,7 @@ class Scripted:
         self.setup = graphs.setup
         return pipeline.translate(turns, graphs, self, keep_going=False)
 
-    def decode(self, sentences):
+    def decode(self, sentences, early=None):
         if not sentences:
             return []
         frame = Frame(self.translator.tokenizer, self.setup.prompt_tensors(sentences))

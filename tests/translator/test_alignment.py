@@ -17,7 +17,7 @@ from tests import tiny
 def with_tags(translator, pairs, **options):
     """The text and flags that each source gets if the model writes the given translation."""
 
-    def decode(sentences):
+    def decode(sentences, early):
         return [[kerasnmt.Hypothesis(pairs[each.index][1])] for each in sentences]
 
     found = translator.hypotheses(

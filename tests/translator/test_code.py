@@ -34,7 +34,7 @@ class Careless:
     def __call__(self, engine):
         return self
 
-    def decode(self, sentences):
+    def decode(self, sentences, early=None):
         return [Scripted([self.translated(each)]).decode([each])[0] for each in sentences]
 
     def translated(self, sentence):

@@ -22,7 +22,7 @@ def test_a_start_that_hypotheses_share_is_restored_once(restores, letter):
     beam = [Hypothesis(text, -rank) for rank, text in enumerate(BEAM)]
     setup = SimpleNamespace(options=SimpleNamespace(mbr=0, restore_unknown=restores))
     decoder = SentenceDecoder(
-        SimpleNamespace(decode=lambda sentences: [beam] * len(sentences)),
+        SimpleNamespace(decode=lambda sentences, early: [beam] * len(sentences)),
         SimpleNamespace(setup=setup, restore_unknown=restore_unknown),
     )
     for source in ("oil", "oil", "oils"):

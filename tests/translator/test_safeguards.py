@@ -1,5 +1,7 @@
+import dataclasses
 import json
 import re
+import threading
 
 import hypothesis
 import hypothesis.strategies as st
@@ -7,7 +9,9 @@ import numpy as np
 import pytest
 
 from kerasnmt.cli import main
+from kerasnmt.engine.batching import SideBySide
 from kerasnmt.results.hypothesis import Evidence, Hypothesis
+from kerasnmt.translator import mending
 from tests import tiny
 
 # The model has never seen any of these, and must not get the chance to drop one.
@@ -99,7 +103,7 @@ class Scripted:
     def __call__(self, engine):
         return self
 
-    def decode(self, sentences):
+    def decode(self, sentences, early=None):
         spoken, evidence = self.texts[len(self.calls)], Evidence(np.zeros(9), np.zeros(9, bool))
         self.calls += sentences
         return [[Hypothesis(t, -rank, True, 9, evidence=evidence) for rank, t in enumerate(spoken)]]
@@ -179,3 +183,27 @@ def test_t5_small(t5_small):
     for (each,), parts in zip(found, T5_CASES.values(), strict=True):
         assert all(part in each.text for part in parts), each
         assert not each.flags
+
+
+def test_sentences_are_checked_once_and_while_later_batches_run(translator, monkeypatch):
+    texts = [" ".join(list(tiny.WORDS)[: n + 1]) + " 47" for n in range(6)]
+    wanted, events = translator.hypotheses(texts, retry=False), []
+    flagged, keep_going = mending.flagged, threading.Event()
+
+    def check(sentence, *rest):
+        events.append(sentence.source)
+        keep_going.set()
+        return flagged(sentence, *rest)
+
+    def decode(engine, sentences):
+        # The shortest sentence comes last, and waits for the first check.
+        assert sentences[0].source != texts[0] or keep_going.wait(10)
+        return engine.decode(sentences)
+
+    def batching(engine):
+        return SideBySide(dataclasses.replace(engine, decode=lambda s: decode(engine, s)), 1)
+
+    monkeypatch.setattr(mending, "flagged", check)
+    assert translator.hypotheses(texts, retry=False, batching=batching) == wanted
+    assert sorted(events) == sorted(texts)
+    assert any(best.flags for (best,) in wanted)
