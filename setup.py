@@ -176,7 +176,12 @@ class Toolchain:
     def build(self, sources: list[str]) -> dict[str, str]:
         """Returns what build_info.json says of CUDA."""
         nvcc, info = find_nvcc(), {}
-        objects = self.compile(dict.fromkeys(sources, self.cxx))
+        # TensorFlow's headers take far longer to compile than the ops, so those read them once.
+        ops = [each for each in sources if Path(each).parent.name == "custom_ops"]
+        together = self.scratch / "ops.cc"
+        together.write_text("".join(f'#include "{each}"\n' for each in ops))
+        kernels = [each for each in sources if each not in ops]
+        objects = self.compile(dict.fromkeys([str(together), *kernels], self.cxx))
         if nvcc:
             try:
                 return {"cuda": self.link_with_cuda(nvcc, objects)}

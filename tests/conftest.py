@@ -39,6 +39,13 @@ def own_cache(tmp_path_factory):
     os.environ["KERASNMT_CACHE"] = str(shared / "cache")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """One collection of the graphs that many files leave behind can take most of a minute."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     keras.utils.set_random_seed(0)

@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 
 from tests.seeding import seeded  # noqa: F401
@@ -9,11 +7,3 @@ from tests.seeding import seeded  # noqa: F401
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("KERASNMT_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
-
-
-@pytest.fixture(autouse=True)
-def quick_collections():
-    """Loading in int8 collects garbage, which would search all that earlier tests have made."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
