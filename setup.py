@@ -148,7 +148,7 @@ class Toolchain:
         """Compiles each source with its command, and returns the object files."""
 
         def make(source: str) -> str:
-            target = str(self.scratch / f"{source.replace('/', '_')}.o")
+            target = str(self.scratch / f"{'_'.join(Path(source).parts[-3:])}.o")
             print(run([*commands[source], "-c", source, "-o", target]), end="", file=sys.stderr)
             return target
 
@@ -178,7 +178,7 @@ class Toolchain:
         nvcc, info = find_nvcc(), {}
         # TensorFlow's headers take far longer to compile than the ops, so those read them once.
         ops = [each for each in sources if Path(each).parent.name == "custom_ops"]
-        together = self.scratch / "ops.cc"
+        together = self.scratch / "all_ops.cc"
         together.write_text("".join(f'#include "{each}"\n' for each in ops))
         kernels = [each for each in sources if each not in ops]
         objects = self.compile(dict.fromkeys([str(together), *kernels], self.cxx))

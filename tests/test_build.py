@@ -100,7 +100,7 @@ def project(tmp_path):
 
 @pytest.mark.parametrize(
     ("variables", "cause"),
-    [({"CXX": "absent"}, "no C++ compiler"), ({"REJECT": "dense_ops"}, "cannot take dense_ops")],
+    [({"CXX": "absent"}, "no C++ compiler"), ({"REJECT": "all_ops"}, "cannot take all_ops")],
 )
 def test_without_a_working_compiler_the_build_names_the_switch(project, variables, cause):
     failed = project.run(**variables)
@@ -136,7 +136,7 @@ def test_an_nvcc_that_fails_costs_only_the_cuda_kernels(project, nvcc, variables
     info, link = project.build(**variables)
     assert info["cuda"] == ""
     assert re.search(cause, info["cuda_left_out"])
-    assert "dense_ops.cc.o" in link
+    assert "all_ops.cc.o" in link
     assert "custom_ops_cuda" not in link
 
 
