@@ -64,17 +64,41 @@ absl::Status CheckAncestors(const AttentionArgs<T, Stored>& args) {
   return absl::OkStatus();
 }
 
+// The attributes of every op that attends. KerasnmtAttend describes them.
+struct AttentionSettings {
+  absl::Status Read(tf::OpKernelConstruction* ctx) {
+    TF_RETURN_IF_ERROR(ctx->GetAttr("heads", &heads));
+    TF_RETURN_IF_ERROR(ctx->GetAttr("key_heads", &key_heads));
+    TF_RETURN_IF_ERROR(ctx->GetAttr("with_weights", &with_weights));
+    TF_RETURN_IF_ERROR(ctx->GetAttr("bfloat16_chunks", &halved));
+    if (key_heads == 0) key_heads = heads;
+    if (heads % key_heads == 0) return absl::OkStatus();
+    return Invalid("key_heads=", key_heads, " must divide heads=", heads);
+  }
+
+  // For a query of shape [rows, queries, width].
+  template <typename T, typename Stored>
+  absl::Status SetSizes(int64_t rows, int64_t queries, int64_t width,
+                        AttentionArgs<T, Stored>* args) const {
+    if (width == 0 || width % heads) {
+      return Invalid("heads=", heads, " must divide the query's width, ", width);
+    }
+    args->rows = rows, args->queries = queries;
+    args->heads = heads, args->key_heads = key_heads, args->head_size = width / heads;
+    return absl::OkStatus();
+  }
+
+  tf::DataType ChunkType(tf::DataType query) const { return halved ? tf::DT_BFLOAT16 : query; }
+
+  int64_t heads, key_heads;
+  bool with_weights, halved;
+};
+
 class AttendBase : public tf::OpKernel {
  public:
   explicit AttendBase(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("heads", &heads_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("with_weights", &with_weights_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("bfloat16_chunks", &halved_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("key_heads", &key_heads_));
+    OP_REQUIRES_OK(ctx, settings_.Read(ctx));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("by_head", &by_head_));
-    if (key_heads_ == 0) key_heads_ = heads_;
-    OP_REQUIRES(ctx, heads_ % key_heads_ == 0,
-                Invalid("key_heads=", key_heads_, " must divide heads=", heads_));
   }
 
  protected:
@@ -83,40 +107,33 @@ class AttendBase : public tf::OpKernel {
                        std::vector<Chunk<Stored>>* chunks) const {
     const tf::Tensor& query = ctx->input(0);
     TF_RETURN_IF_ERROR(CheckShape("query", query, {kAnySize, kAnySize, kAnySize}));
-    if (query.dim_size(2) == 0 || query.dim_size(2) % heads_) {
-      return Invalid("heads=", heads_, " must divide the query's width, ", query.dim_size(2));
-    }
-    args->rows = query.dim_size(0);
-    args->queries = query.dim_size(1);
-    args->heads = heads_;
-    args->key_heads = key_heads_;
-    args->head_size = query.dim_size(2) / heads_;
-    args->query = Data<T>(query);
     TF_RETURN_IF_ERROR(
-        ReadChunks(ctx->input(1), halved_ ? tf::DT_BFLOAT16 : query.dtype(), args, chunks));
+        settings_.SetSizes(query.dim_size(0), query.dim_size(1), query.dim_size(2), args));
+    args->query = Data<T>(query);
+    TF_RETURN_IF_ERROR(ReadChunks(ctx->input(1), settings_.ChunkType(query.dtype()), args, chunks));
     TF_RETURN_IF_ERROR(ReadMetadata(ctx->input(2), ctx->input(3), ctx->input(4), args));
     TF_RETURN_IF_ERROR(AllocateOutput(ctx, 0, query.shape().dim_sizes(), &args->context));
     TF_RETURN_IF_ERROR(AllocateWeights(ctx, args));
     return CheckAncestors(*args);
   }
 
-  bool halved() const { return halved_; }
+  bool halved() const { return settings_.halved; }
 
  private:
   template <typename T, typename Stored>
   absl::Status AllocateWeights(tf::OpKernelContext* ctx, AttentionArgs<T, Stored>* args) const {
-    const int64_t keys = with_weights_ ? args->keys : 0;
+    const int64_t keys = settings_.with_weights ? args->keys : 0;
     float* weights;
     TF_RETURN_IF_ERROR(
-        by_head_ ? AllocateOutput(ctx, 1, {args->rows, heads_, args->queries, keys}, &weights)
+        by_head_ ? AllocateOutput(ctx, 1, {args->rows, args->heads, args->queries, keys}, &weights)
                  : AllocateOutput(ctx, 1, {args->rows, args->queries, keys}, &weights));
     args->head_weights = keys > 0 && by_head_ ? weights : nullptr;
     args->mean_weights = keys > 0 && !by_head_ ? weights : nullptr;
     return absl::OkStatus();
   }
 
-  int64_t heads_, key_heads_;
-  bool with_weights_, by_head_, halved_;
+  AttentionSettings settings_;
+  bool by_head_;
 };
 
 }  // namespace kerasnmt

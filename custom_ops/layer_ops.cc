@@ -136,20 +136,14 @@ REGISTER_OP("KerasnmtLayerStep")
 class LayerStepOp : public tf::OpKernel {
  public:
   explicit LayerStepOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("heads", &heads_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("key_heads", &key_heads_));
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("with_weights", &with_weights_));
-    bool halved;
-    OP_REQUIRES_OK(ctx, ctx->GetAttr("bfloat16_chunks", &halved));
-    chunk_type_ = halved ? tf::DT_BFLOAT16 : tf::DT_FLOAT;
+    OP_REQUIRES_OK(ctx, settings_.Read(ctx));
     recurs_ = input_type(2) == tf::DT_FLOAT;
-    OP_REQUIRES(ctx, heads_ % key_heads_ == 0, Invalid("key_heads must divide heads"));
-    OP_REQUIRES(ctx, output_type(1) == (recurs_ ? tf::DT_FLOAT : chunk_type_),
+    OP_REQUIRES(ctx, output_type(1) == (recurs_ ? tf::DT_FLOAT : settings_.ChunkType(tf::DT_FLOAT)),
                 Invalid("State must be the type of the cells or of the chunks"));
   }
 
   void Compute(tf::OpKernelContext* ctx) override {
-    OP_REQUIRES_OK(ctx, chunk_type_ == tf::DT_FLOAT ? Run<float>(ctx) : Run<uint16_t>(ctx));
+    OP_REQUIRES_OK(ctx, settings_.halved ? Run<uint16_t>(ctx) : Run<float>(ctx));
   }
 
  private:
@@ -210,8 +204,9 @@ class LayerStepOp : public tf::OpKernel {
     TF_RETURN_IF_ERROR(ReadCache(ctx, 6, sublayer, &args, &chunks));
     TF_RETURN_IF_ERROR(ReadMetadata(ctx->input(7), ctx->input(8), tf::Tensor(), &args));
     TF_RETURN_IF_ERROR(CheckAncestors(args));
-    const int64_t keys = with_weights_ ? args.keys : 0;
-    TF_RETURN_IF_ERROR(AllocateOutput(ctx, 2, {args.rows, heads_, 1, keys}, &args.head_weights));
+    const int64_t keys = settings_.with_weights ? args.keys : 0;
+    TF_RETURN_IF_ERROR(
+        AllocateOutput(ctx, 2, {args.rows, args.heads, 1, keys}, &args.head_weights));
     if (keys == 0) args.head_weights = nullptr;
     step.AttendToSource(args);
     return absl::OkStatus();
@@ -222,15 +217,12 @@ class LayerStepOp : public tf::OpKernel {
                          AttentionArgs<float, Stored>* args,
                          std::vector<Chunk<Stored>>* chunks) const {
     const int64_t width = sublayer.projections[0].weights->outputs();
-    if (width % heads_) return Invalid("heads=", heads_, " must divide the query's width, ", width);
-    args->rows = ctx->input(0).dim_size(0), args->queries = 1;
-    args->heads = heads_, args->key_heads = key_heads_, args->head_size = width / heads_;
-    return ReadChunks(ctx->input(input), chunk_type_, args, chunks);
+    TF_RETURN_IF_ERROR(settings_.SetSizes(ctx->input(0).dim_size(0), 1, width, args));
+    return ReadChunks(ctx->input(input), settings_.ChunkType(tf::DT_FLOAT), args, chunks);
   }
 
-  int64_t heads_, key_heads_;
-  bool with_weights_, recurs_;
-  tf::DataType chunk_type_;
+  AttentionSettings settings_;
+  bool recurs_;
 };
 
 REGISTER_CPU_KERNEL("KerasnmtLayerStep", LayerStepOp);
